@@ -1,0 +1,118 @@
+"""The stored format: where a record's texts are, and how their tags are written beside them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+TAGS_KEY = "cfd"
+
+Record = dict[str, Any]
+Tag = Mapping[str, Any]
+
+
+def field_values(node: Any, path: str) -> Iterator[Any]:
+    """Every value at a dotted path, in order, with None for each object that lacks it."""
+    if isinstance(node, list):
+        for element in node:
+            yield from field_values(element, path)
+    elif not path:
+        yield node
+    else:
+        keys = _leading_keys(node, path)
+        if not keys:
+            yield None
+        for key in keys:
+            yield from field_values(node[key], path[len(key) + 1 :])
+
+
+def _leading_keys(node: Any, path: str) -> list[str]:
+    # The engine reads {"a.b": 1} and {"a": {"b": 1}} alike.
+    if not isinstance(node, Mapping):
+        return []
+    parts = path.split(".")
+    prefixes = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+    return [key for key in prefixes if key in node]
+
+
+def has_field(node: Any, path: str) -> bool:
+    """Whether writing `node` as a partial update would replace or clear the field."""
+    if not path or not isinstance(node, Mapping):
+        return True
+    return any(has_field(node[key], path[len(key) + 1 :]) for key in _leading_keys(node, path))
+
+
+def _crosses_list(node: Any, path: str) -> bool:
+    if isinstance(node, list):
+        return True
+    keys = _leading_keys(node, path) if path else []
+    return len(keys) > 1 or any(_crosses_list(node[key], path[len(key) + 1 :]) for key in keys)
+
+
+def field_texts(record: Mapping[str, Any], field: str) -> str | list[str] | None:
+    """The text of a field, its texts if the path crosses a list, or None if it has no text.
+
+    In a list, whatever is not a string becomes "", so that positions agree with the record's.
+    """
+    value = record.get(field)
+    if isinstance(value, str) and "." not in field:
+        return value if value.strip() else None
+    texts = [text if isinstance(text, str) else "" for text in field_values(record, field)]
+    if not any(text.strip() for text in texts):
+        return None
+    return texts if _crosses_list(record, field) else texts[0]
+
+
+def scopes_by_item(sentences: Iterable[Mapping[str, Any]]) -> dict[int, list[tuple[int, int]]]:
+    """The counterfactual spans of each of a field's texts, sorted, with overlaps merged."""
+    spans = sorted(
+        (sentence.get("item", 0), start, end)
+        for sentence in sentences
+        for start, end in sentence.get("scopes", ())
+    )
+    merged: dict[int, list[tuple[int, int]]] = {}
+    for item, start, end in spans:
+        earlier = merged.setdefault(item, [])
+        if earlier and start < earlier[-1][1]:
+            earlier[-1] = (earlier[-1][0], max(end, earlier[-1][1]))
+        else:
+            earlier.append((start, end))
+    return merged
+
+
+def split_text(
+    texts: str | Sequence[str], tag: Tag, first_item: int = 0
+) -> tuple[list[str], list[str]]:
+    """Cut a field into its counterfactual passages and the passages that state something.
+
+    This alone decides what the ranking counts as wished and as stated. Passages stay separate
+    values, so no phrase or n-gram spans a cut. `first_item` is the position of `texts[0]` among
+    the texts that `tag` describes.
+    """
+    scopes = scopes_by_item(tag["sentences"])
+    counterfactual: list[str] = []
+    factual: list[str] = []
+    for item, text in enumerate([texts] if isinstance(texts, str) else texts, first_item):
+        position = 0
+        for start, end in scopes.get(item, ()):
+            factual.append(text[position:start])
+            counterfactual.append(text[start:end])
+            position = end
+        factual.append(text[position:])
+    return counterfactual, [passage for passage in factual if any(map(str.isalnum, passage))]
+
+
+def passages(counterfactual: list[str], factual: list[str]) -> Record:
+    """The two keys that the ranking searches. Both are always written: updates merge objects."""
+    return {"counterfactual_text": counterfactual, "factual_text": factual}
+
+
+def with_tags(record: Mapping[str, Any], tags: Mapping[str, Tag]) -> Record:
+    """A copy of the record whose `cfd` holds these tags, by field, and nothing else."""
+    stored = {}
+    for field, tag in tags.items():
+        texts = field_texts(record, field)
+        if texts is None:
+            continue
+        # Without a counterfactual nothing can be wished, so the text is not stored again.
+        flagged = any(sentence.get("scopes") for sentence in tag["sentences"])
+        stored[field] = {**tag, **passages(*(split_text(texts, tag) if flagged else ([], [])))}
+    return {**record, TAGS_KEY: stored}
