@@ -1,0 +1,41 @@
+"""Counterfactual-aware search for Elasticsearch and OpenSearch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from es_cfd_plugin.cluster import Cluster as Cluster
+    from es_cfd_plugin.errors import CfdError as CfdError
+    from es_cfd_plugin.evaluation.detector import evaluate_detector as evaluate_detector
+    from es_cfd_plugin.files import read_records as read_records
+    from es_cfd_plugin.indexing import index as index
+    from es_cfd_plugin.reranking import rerank as rerank
+    from es_cfd_plugin.searching import rewrite as rewrite
+    from es_cfd_plugin.searching import search as search
+    from es_cfd_plugin.tagging import Tagger as Tagger
+    from es_cfd_plugin.training import train as train
+
+# Each name loads on first use, so that searching loads no model and tagging no cluster client.
+_MODULE_OF = {
+    "CfdError": "errors",
+    "Cluster": "cluster",
+    "Tagger": "tagging",
+    "evaluate_detector": "evaluation.detector",
+    "index": "indexing",
+    "read_records": "files",
+    "rerank": "reranking",
+    "rewrite": "searching",
+    "search": "searching",
+    "train": "training",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from es_cfd_plugin.cli import main
+
+main(prog_name="es-cfd")

@@ -1,0 +1,1 @@
+"""One module for each command; its `command` is registered under the module's name."""

@@ -1,0 +1,146 @@
+"""Options that several commands share. Each decorator says what it hands to the command."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+class _FieldName(click.types.StringParamType):
+    # Field names hold spaces, so ES_CFD_FIELD lists them with commas.
+    envvar_list_splitter = ","
+
+
+def _stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
+
+
+index_option = click.option(
+    "--index", "index", required=True, metavar="NAME", help="Index or alias."
+)
+
+field_option = click.option(
+    "--field",
+    "fields",
+    multiple=True,
+    default=["text"],
+    show_default=True,
+    type=_FieldName(),
+    metavar="NAME",
+    help="Text field, or a dotted path to one. Repeat it for several.",
+)
+
+files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+
+
+def cluster_options(command: Command) -> Command:
+    """Hands over `cluster`, which connects, or starts the local engine, on its first request."""
+
+    @functools.wraps(command)
+    def with_cluster(
+        *args: Any,
+        url: str | None,
+        cloud_id: str | None,
+        user: str | None,
+        password: str | None,
+        api_key: str | None,
+        ca_certs: str | None,
+        **kwargs: Any,
+    ) -> Any:
+        from es_cfd_plugin.cluster import Cluster
+
+        cluster = Cluster.connect(
+            url,
+            cloud_id=cloud_id,
+            basic_auth=_basic_auth(user, password),
+            api_key=api_key,
+            ca_certs=ca_certs,
+        )
+        return command(*args, cluster=cluster, **kwargs)
+
+    return _stack(
+        click.option("--url", metavar="URL", help="Your cluster.  [default: the local engine]"),
+        click.option("--cloud-id", metavar="ID", help="Elastic Cloud id, in place of --url."),
+        click.option("--user", "--username", metavar="NAME", help="User for basic auth."),
+        click.option("--password", help="Its password; safer in ES_CFD_PASSWORD."),
+        click.option("--api-key", metavar="KEY", help="API key; safer in ES_CFD_API_KEY."),
+        click.option(
+            "--ca-certs", "--ca-file", metavar="FILE", help="CA of the cluster's certificate."
+        ),
+    )(with_cluster)
+
+
+def _basic_auth(user: str | None, password: str | None) -> tuple[str, str] | None:
+    if user is None and password is None:
+        return None
+    if user is None:
+        raise click.UsageError("A password needs --user.")
+    if password is None:
+        if not sys.stdin.isatty():
+            raise click.UsageError("--user needs --password or ES_CFD_PASSWORD.")
+        password = click.prompt("Password", hide_input=True, err=True)
+    return user, password
+
+
+def tagger_options(command: Command) -> Command:
+    """Hands over `fields`, and `tagger_settings`: the keyword arguments for `Tagger`."""
+
+    @functools.wraps(command)
+    def with_settings(*args: Any, **kwargs: Any) -> Any:
+        names = ("model", "language", "device", "threshold", "scope")
+        settings = {name: kwargs.pop(name) for name in names}
+        return command(*args, tagger_settings=settings, **kwargs)
+
+    return _stack(
+        field_option,
+        click.option(
+            "--language", metavar="CODE", help="Such as en, de or ja.  [default: found per text]"
+        ),
+        click.option("--model", metavar="DIR|ID", help="Model folder or hub id.  [default: ours]"),
+        click.option("--device", metavar="NAME", help="cpu or cuda.  [default: a GPU if present]"),
+        click.option(
+            "--threshold",
+            type=click.FloatRange(0, 1),
+            help="Probability from which a sentence is counterfactual.  [default: the model's]",
+        ),
+        click.option(
+            "--scope",
+            type=click.Choice(["clause", "sentence"]),
+            help="How much of such a sentence counts as wished.  [default: clause]",
+        ),
+    )(with_settings)
+
+
+def file_options(command: Command) -> Command:
+    """Hands over `file_settings`: keyword arguments for `read_records` and `index`."""
+
+    @functools.wraps(command)
+    def with_settings(*args: Any, **kwargs: Any) -> Any:
+        names = ("encoding", "format", "date_order", "decimal")
+        settings = {name: kwargs.pop(name) for name in names}
+        return command(*args, file_settings=settings, **kwargs)
+
+    return _stack(
+        click.option(
+            "--encoding", metavar="NAME", help="Such as cp1252, cp932 or utf-16.  [default: utf-8]"
+        ),
+        click.option(
+            "--format",
+            type=click.Choice(["csv", "jsonl", "json", "parquet", "xlsx"]),
+            help="csv covers any separator.  [default: from the name and content]",
+        ),
+        click.option(
+            "--date-order",
+            type=click.Choice(["dmy", "mdy"]),
+            help="How to read 01/02/2024 in a table.  [default: as its other dates show]",
+        ),
+        click.option(
+            "--decimal",
+            type=click.Choice(["point", "comma"]),
+            help="The decimal mark in a table.  [default: as its numbers show]",
+        ),
+    )(with_settings)

@@ -1,0 +1,18 @@
+"""Installs a conda-forge package with its dependencies: `python -m ... SPEC PREFIX`.
+
+It runs as a process of its own, which leaves the caller's event loop, umask and memory alone.
+"""
+
+import asyncio
+import sys
+
+from rattler import VirtualPackage, install, solve
+
+
+async def download(spec: str, prefix: str) -> None:
+    packages = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
+    await install(packages, prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(download(*sys.argv[1:]))

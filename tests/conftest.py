@@ -1,0 +1,79 @@
+"""Fixtures for all tests: a real engine, and the shared data sets where they exist."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from es_cfd_plugin.cluster import Cluster, url_path
+from es_cfd_plugin.engine import LocalEngine
+from tests import request_schemas
+
+DATA = Path(os.environ["ES_CFD_DATA"]).resolve() if os.environ.get("ES_CFD_DATA") else None
+
+
+class CheckedCluster(Cluster):
+    """Fails a test whose request Elasticsearch's own API schemas would not allow.
+
+    A request that is only test scaffolding can go around the check through `unchecked`.
+    """
+
+    def request(self, method, path, body=None, params=None):
+        if DATA and (DATA / "es_openapi").is_dir():
+            request_schemas.check(DATA / "es_openapi", method, path, body, params or {})
+        return self.unchecked(method, path, body, params)
+
+    unchecked = Cluster.request
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_user_settings():
+    """Keep the developer's own ES_CFD_URL and the like away from the commands under test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("ES_CFD_") and not name.startswith(("ES_CFD_DATA", "ES_CFD_TEST")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if DATA is None or not DATA.is_dir():
+        pytest.skip("needs the data sets: set ES_CFD_DATA to their folder")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def local_engine():
+    """An engine of the tests' own, not yet installed or started."""
+    # Not under tmp_path, which is closed to the user that root's engine runs as.
+    folder = Path(tempfile.mkdtemp(prefix="es-cfd test "))
+    folder.chmod(0o755)
+    engine = LocalEngine(folder, version=os.environ.get("ES_CFD_TEST_VERSION"))
+    yield engine
+    engine.stop()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def engine_url(request):
+    """The cluster named by ES_CFD_TEST_URL, or else the tests' own engine."""
+    return os.environ.get("ES_CFD_TEST_URL") or request.getfixturevalue("local_engine").start()
+
+
+@pytest.fixture(scope="session")
+def cluster(engine_url):
+    return CheckedCluster.connect(engine_url)
+
+
+@pytest.fixture
+def index_name(cluster):
+    """A fresh name. Every index that starts with it is removed afterwards."""
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    yield name
+    # One by one, since Elasticsearch refuses a wildcard in a deletion.
+    for index in cluster.unchecked("GET", url_path(f"{name}*", "_alias")):
+        cluster.unchecked("DELETE", url_path(index))
