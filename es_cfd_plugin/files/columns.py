@@ -1,0 +1,75 @@
+"""Deciding what a table's column holds, from the values at its top."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from es_cfd_plugin.files.dates import parse_date
+from es_cfd_plugin.files.numbers import is_digit_code, parse_number
+
+Parser = Callable[[str], Any]
+
+_BOOLEANS = {"true": True, "false": False}
+_NO_VALUE = re.compile(r"|-+|\?|n/?a|nan|null|none|\\n|#[\w/]+[!?]?", re.IGNORECASE)
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|sku|asin|isbn|ean|upc|gtin|zip|zipcode|postcode|plz|phone))$"
+    r"|[a-z]I[Dd]$"
+)
+# The rival ways to read a value, by the option that chooses between them.
+READINGS: dict[str, tuple[Callable[[str, str], Any], tuple[str, str]]] = {
+    "decimal": (parse_number, ("point", "comma")),
+    "date_order": (parse_date, ("dmy", "mdy")),
+}
+
+
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER_NAME.search(name) is not None
+
+
+def means_no_value(text: str) -> bool:
+    return _NO_VALUE.fullmatch(text) is not None
+
+
+def parse_boolean(text: str) -> bool | None:
+    return _BOOLEANS.get(text.lower())
+
+
+class Column:
+    """Tallies how many of a column's values fit each reading."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.count = 0
+        self._has_codes = False
+        self._fits: Counter[str] = Counter()
+        # By option, a value that its two readings take differently.
+        self.doubtful: dict[str, str] = {}
+
+    def observe(self, cells: Iterable[str]) -> None:
+        for text, times in Counter(map(str.strip, cells)).items():
+            if means_no_value(text):
+                continue
+            self.count += times
+            self._has_codes |= is_digit_code(text)
+            self._fits["boolean"] += times * (parse_boolean(text) is not None)
+            for option, (parse, choices) in READINGS.items():
+                values = [parse(text, choice) for choice in choices]
+                for choice, value in zip(choices, values, strict=True):
+                    self._fits[choice] += times * (value is not None)
+                if values != [None, None]:
+                    self._fits[option] += times
+                    if None not in values and values[0] != values[1]:
+                        self.doubtful.setdefault(option, text)
+
+    @property
+    def kind(self) -> str | None:
+        """What most values are: "boolean", an option of READINGS, or None for text."""
+        kinds = () if self._has_codes else ("boolean", *READINGS)
+        return next((kind for kind in kinds if 2 * self._fits[kind] > self.count), None)
+
+    def evidence(self, option: str) -> str | None:
+        """The reading that fits more of this column's values than its rival does."""
+        first, second = READINGS[option][1]
+        lead = self._fits[first] - self._fits[second]
+        return None if self.kind != option or not lead else first if lead > 0 else second

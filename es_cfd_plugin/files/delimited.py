@@ -1,0 +1,153 @@
+"""CSV and its kin, with a comma, tab, semicolon or bar between the cells."""
+
+import csv
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from es_cfd_plugin.files.header import HEAD_ROWS, count_named, find_header
+from es_cfd_plugin.files.rows import (
+    MAX_RECORD_CHARACTERS,
+    TOO_LONG,
+    Origin,
+    ReadOptions,
+    Reject,
+    Row,
+)
+from es_cfd_plugin.files.source import Text, is_undecoded
+from es_cfd_plugin.files.table import Cells, read_table
+
+_SEPARATORS = ",\t;|"
+# In a file of one column, a comma is part of the text.
+_NO_SEPARATOR = "\x1f"
+_LONGEST_HEADER = 100_000
+# Lines are read again after a broken quote; this keeps a file full of them linear in time.
+_MOST_REREADS = 20
+
+
+class _Layout(NamedTuple):
+    separator: str
+    spaced: bool
+    header: list[str]
+    lines_to_header_end: int
+
+
+def read_delimited(text: Text, origin: Origin, options: ReadOptions) -> Iterator[Row | Reject]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
+    lines = text.lines()
+    head = list(islice(lines, HEAD_ROWS))
+    layout = _find_layout([line[:_LONGEST_HEADER] for line in head], options)
+    if layout is None:
+        return
+    if any(map(is_undecoded, layout.header)):
+        raise UnicodeError
+    body = islice(enumerate(chain(head, lines), 1), layout.lines_to_header_end, None)
+    rows = _split_rows(body, layout, text, origin)
+    # Where the semicolon separates cells, the comma is often the decimal mark.
+    usual_decimal = None if layout.separator == ";" else "point"
+    yield from read_table(layout.header, rows, origin, options, usual_decimal)
+
+
+def _find_layout(head: Sequence[str], options: ReadOptions) -> _Layout | None:
+    """The separator under which the header has the named columns and the rows match it."""
+    scored = []
+    for separator in _SEPARATORS:
+        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        parsed = [(cells, reader.line_num) for cells in reader]
+        position = find_header([cells for cells, _ in parsed], options)
+        if position is None:
+            continue
+        header, end = parsed[position]
+        matching = sum(len(cells) == len(header) for cells, _ in parsed[position:])
+        is_split = len(header) > 1
+        # Commas in the sentences of a one-column file split its rows only here and there.
+        is_table = is_split and (position == 0 or 2 * matching > len(parsed) - position)
+        score = count_named(header, options), is_table * matching, -position, len(header)
+        spaced = is_split and head[end - 1].count(f"{separator} ") >= len(header) - 1
+        layout = _Layout(separator if is_split else _NO_SEPARATOR, spaced, header, end)
+        scored.append((score, layout))
+    return max(scored, key=lambda entry: entry[0])[1] if scored else None
+
+
+class _Feed:
+    """Lines for the csv module that remembers a record's lines, and can take some back."""
+
+    def __init__(self, lines: Iterable[tuple[int, str]]) -> None:
+        self._lines = iter(lines)
+        self._returned: deque[tuple[int, str]] = deque()
+        self._rereads = 0
+        self.taken: list[tuple[int, str]] = []
+        self.size = 0
+
+    def __iter__(self) -> "_Feed":
+        return self
+
+    def __next__(self) -> str:
+        if not self._returned:
+            self._rereads = 0
+        elif self.taken and self._rereads > _MOST_REREADS:
+            raise StopIteration
+        number, line = self._returned.popleft() if self._returned else next(self._lines)
+        self.taken.append((number, line))
+        self.size += len(line)
+        if self.size > MAX_RECORD_CHARACTERS:
+            raise csv.Error(TOO_LONG)
+        return line
+
+    def start_record(self) -> None:
+        self.taken, self.size = [], 0
+
+    def keep_first_line(self) -> None:
+        self._rereads += len(self.taken) > HEAD_ROWS
+        self._returned.extendleft(reversed(self.taken[1:]))
+        del self.taken[1:]
+
+
+def _split_rows(
+    lines: Iterable[tuple[int, str]], layout: _Layout, text: Text, origin: Origin
+) -> Iterator[Cells | Reject]:
+    feed = _Feed(lines)
+    reader = csv.reader(
+        feed, delimiter=layout.separator, skipinitialspace=layout.spaced, strict=True
+    )
+    while True:
+        feed.start_record()
+        try:
+            cells = next(reader, None)
+            if cells is None:
+                return
+            problem = _fit(cells, layout.header)
+        except csv.Error:
+            cells = []
+            too_long = feed.size > MAX_RECORD_CHARACTERS
+            problem = TOO_LONG if too_long else "a quote is not closed, or not doubled"
+            # An open quote swallows the records below it, which may well be sound.
+            feed.keep_first_line()
+        number, raw = feed.taken[0][0], "".join(line for _, line in feed.taken)
+        if problem and problem != TOO_LONG and layout.separator in ("\t", _NO_SEPARATOR):
+            # These files are often written with no quoting, so a quote is just text.
+            feed.keep_first_line()
+            raw = feed.taken[0][1]
+            cells = raw.rstrip("\r\n").split(layout.separator)
+            problem = _fit(cells, layout.header)
+        if is_undecoded(raw):
+            problem = text.not_decoded
+        if problem:
+            kept = raw.rstrip("\r\n") if len(raw) <= MAX_RECORD_CHARACTERS else None
+            yield Reject(problem, origin, number, raw=kept)
+        else:
+            yield Cells(number, cells)
+
+
+def _fit(cells: list[str], header: Sequence[str]) -> str | None:
+    """Make the row as wide as the header by empty cells alone, or say why it can't be."""
+    width = len(header)
+    if len(cells) == width:
+        return None
+    surplus = cells[width:] if len(cells) > width else header[len(cells) :]
+    if any(map(str.strip, cells)) and any(map(str.strip, surplus)):
+        advice = "Put quotes around a cell that holds a separator or a line break"
+        return f"it has {len(cells)} cells where the header has {width}. {advice}"
+    cells[:] = (cells + [""] * width)[:width]
+    return None

@@ -1,0 +1,147 @@
+"""The one way into users' files, whatever their format."""
+
+import io
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from es_cfd_plugin.errors import CfdError
+from es_cfd_plugin.files.columns import READINGS
+from es_cfd_plugin.files.delimited import read_delimited
+from es_cfd_plugin.files.json_text import read_json, read_json_lines
+from es_cfd_plugin.files.objects import rows_of, with_fields_checked
+from es_cfd_plugin.files.rows import Origin, ReadOptions, Record, Reject, Row
+from es_cfd_plugin.files.source import (
+    FORMATS,
+    Text,
+    format_of,
+    not_decoded,
+    open_bytes,
+    origin_of,
+    seekable,
+)
+
+logger = logging.getLogger(__name__)
+
+FilePath = str | os.PathLike[str]
+Sources = FilePath | Iterable[FilePath] | Iterable[Mapping[str, Any]]
+
+
+def read_records(
+    sources: Sources,
+    fields: str | Sequence[str] = (),
+    *,
+    on_reject: Callable[[Reject], None] | None = None,
+    **options: Any,
+) -> Iterator[Record]:
+    """The records of one or more files, in order. `read_rows` describes the other arguments.
+
+    A broken record goes to `on_reject` and the rest go on; with no `on_reject` it is an error.
+    """
+    for row in read_rows(sources, fields, **options):
+        if isinstance(row, Row):
+            yield row.record
+        elif on_reject is None:
+            raise CfdError(f"{row}.")
+        else:
+            on_reject(row)
+
+
+def read_rows(
+    sources: Sources,
+    fields: str | Sequence[str] = (),
+    *,
+    id_field: str | None = None,
+    spellings: Sequence[str] = (),
+    encoding: str | None = None,
+    format: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Iterator[Row | Reject]:
+    """Stream each record with its place, or the reason why it can't be read.
+
+    `sources` is a path ("-" is standard input), several paths, or records. `fields` and
+    `id_field` must exist; in a table they stay text, and are found whatever the header's case and
+    spacing. Other columns become numbers, ISO dates or booleans where most of their values are,
+    and take the name among `spellings` from which they differ only in case or spacing.
+    """
+    fields = [fields] if isinstance(fields, str) else fields
+    options = ReadOptions(
+        fields, id_field, spellings, encoding or "UTF-8", format, date_order, decimal
+    )
+    _check(options)
+    items: Iterator[Any] = iter(
+        [sources] if isinstance(sources, str | os.PathLike | Mapping) else sources
+    )
+    first = next(items, _NOTHING)
+    if first is _NOTHING:
+        return iter(())
+    if not isinstance(first, str | os.PathLike):
+        origin = Origin("the input", unit="record")
+        return with_fields_checked(rows_of(chain([first], items), origin), origin, options)
+    paths = map(os.fspath, chain([first], items))
+    return _read_files([(path, origin_of(path)) for path in paths], options)
+
+
+_NOTHING = object()
+
+
+def _check(options: ReadOptions) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), options.encoding)
+    except LookupError:
+        raise CfdError(
+            f"There is no encoding {options.encoding!r}. Give --encoding a name such as cp1252."
+        ) from None
+    allowed = {"format": FORMATS, **{option: pair for option, (_, pair) in READINGS.items()}}
+    for option, choices in allowed.items():
+        if (value := getattr(options, option)) not in (None, *choices):
+            raise CfdError(f"{option} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def _read_files(files: list[tuple[str, Origin]], options: ReadOptions) -> Iterator[Row | Reject]:
+    # A file that is named twice, as overlapping wildcards do, is read once.
+    distinct = {origin.path or path: (path, origin) for path, origin in files}
+    for path, origin in distinct.values():
+        first_record: Record | None = None
+        is_empty = True
+        for row in _read_file(path, origin, options):
+            is_empty = False
+            if first_record is None and isinstance(row, Row):
+                first_record = row.record
+                # Later files take the spelling of this one's columns.
+                options = replace(options, spellings=[*options.spellings, *first_record])
+            yield row
+        if is_empty:
+            logger.warning("%s holds no records.", origin.name)
+
+
+def _read_file(path: str, origin: Origin, options: ReadOptions) -> Iterator[Row | Reject]:
+    with open_bytes(path, origin) as stream:
+        try:
+            file_format = format_of(stream, origin, options)
+            if file_format in ("parquet", "xlsx"):
+                with seekable(stream, origin) as file:
+                    yield from _binary_reader(file_format)(file, origin, options)
+            elif file_format == "csv":
+                yield from read_delimited(Text(stream, options.encoding), origin, options)
+            else:
+                read = read_json if file_format == "json" else read_json_lines
+                rows = read(Text(stream, options.encoding), origin, options)
+                yield from with_fields_checked(rows, origin, options)
+        except UnicodeError:
+            raise CfdError(f"Can't read {origin.name}: {not_decoded(options.encoding)}.") from None
+
+
+def _binary_reader(file_format: str) -> Callable[..., Iterator[Row | Reject]]:
+    # Imported here, because their libraries take longer to load than most files take to read.
+    if file_format == "parquet":
+        from es_cfd_plugin.files.parquet import read_parquet
+
+        return read_parquet
+    from es_cfd_plugin.files.xlsx import read_xlsx
+
+    return read_xlsx
