@@ -1,0 +1,193 @@
+"""Tagging texts and streams of records, on all cores."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import orjson
+
+from es_cfd_ingest.tagger import Tag, Texts, TextTagger
+from es_cfd_plugin.documents import Record, field_texts, with_tags
+from es_cfd_plugin.errors import CfdError
+from es_cfd_plugin.parallel import in_chunks, map_in_order
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CHUNK_CHARACTERS = {"cpu": 60_000, "gpu": 600_000}
+# Counted for each item, so that a chunk of empty records is bounded too.
+_ITEM_CHARACTERS = 50
+# Threads cost nothing to start, but the interpreter lock lets them fill only two cores.
+# Processes take over on a larger machine, once the input has proved long enough to repay them.
+_THREADS = 2
+_CHUNKS_ON_THREADS = 40
+
+
+class Tagger:
+    """Finds the counterfactual sentences of texts. Load it once; threads may share it.
+
+    `model` is a folder or a hub id, the bundled model by default. With `screen=False` every
+    sentence goes through the network. `workers` is the number of cores that long inputs may use.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        *,
+        language: str | None = None,
+        device: str | None = None,
+        threshold: float | None = None,
+        scope: str | None = None,
+        screen: bool = True,
+        workers: int | None = None,
+    ) -> None:
+        self._options: dict[str, Any] = {
+            "model": model,
+            "language": language,
+            "device": device,
+            "threshold": threshold,
+            "scope": scope,
+            "screen": screen,
+        }
+        self._texts = TextTagger(**self._options)
+        self.device = self._texts.device
+        self.workers = workers or _usable_cores()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that decides a text's tag."""
+        texts = self._texts
+        return {
+            "model": texts.model_id,
+            "language": texts.language,
+            "threshold": texts.threshold,
+            "scope": texts.scope,
+        }
+
+    def tag(self, text: Texts) -> Tag:
+        """The tag of a text, or of a list of texts that make up one field."""
+        return self._texts.tag_many([_checked(text)])[0]
+
+    def tag_many(self, texts: Iterable[Texts]) -> list[Tag]:
+        if isinstance(texts, str):
+            raise CfdError("tag_many takes a list of texts; for one text, call tag.")
+        chunks = self._map(TextTagger.tag_many, map(_checked, texts), _characters)
+        return list(chain.from_iterable(chunks))
+
+    def tag_records(
+        self, records: Iterable[Mapping[str, Any]], fields: str | Sequence[str] = ("text",)
+    ) -> Iterator[Record]:
+        """A copy of each record with its `cfd` replaced, in order, as they are done."""
+        return chain.from_iterable(self._map_records(_tag_records, records, fields))
+
+    def tag_as_json_lines(
+        self, records: Iterable[Mapping[str, Any]], fields: str | Sequence[str] = ("text",)
+    ) -> Iterator[bytes]:
+        """`tag_records` as blocks of JSON Lines, which the workers write."""
+        return self._map_records(_tag_as_json_lines, records, fields)
+
+    def main_language(self, texts: Iterable[Texts]) -> str:
+        """The stated language, or the model's language that most of the texts are in."""
+        flat = (text if isinstance(text, str) else "\n".join(text) for text in texts)
+        found = Counter(map(self._texts.language_of, filter(None, flat)))
+        return self._texts.language or max(self._texts.languages, key=found.__getitem__)
+
+    def _map_records(
+        self,
+        job: Callable[[TextTagger, list[Any]], Result],
+        records: Iterable[Mapping[str, Any]],
+        fields: str | Sequence[str],
+    ) -> Iterator[Result]:
+        names = [fields] if isinstance(fields, str) else fields
+        items = (
+            (record, {name: texts for name in names if (texts := field_texts(record, name))})
+            for record in records
+        )
+        return self._map(job, items, lambda item: sum(map(_characters, item[1].values())))
+
+    def _map(
+        self,
+        job: Callable[[TextTagger, list[Item]], Result],
+        items: Iterable[Item],
+        characters: Callable[[Item], int],
+    ) -> Iterator[Result]:
+        limit = _CHUNK_CHARACTERS["cpu" if self.device == "cpu" else "gpu"]
+        chunks = in_chunks(items, lambda item: characters(item) + _ITEM_CHARACTERS, limit)
+        threads = min(self.workers, _THREADS)
+        early = islice(chunks, _CHUNKS_ON_THREADS if self.workers > threads else None)
+        with ThreadPoolExecutor(threads) as pool:
+            yield from map_in_order(pool, partial(job, self._texts), early, threads + 1)
+        for following in islice(chunks, 1):
+            yield from self._map_in_processes(job, chain([following], chunks))
+
+    def _map_in_processes(
+        self, job: Callable[[TextTagger, list[Item]], Result], chunks: Iterable[list[Item]]
+    ) -> Iterator[Result]:
+        # Unlike multiprocessing, loky is safe beside CUDA and does not run the caller's script again.
+        import loky
+
+        one_core = {"TOKENIZERS_PARALLELISM": "false", "OMP_NUM_THREADS": "1"}
+        work = partial(_in_worker, tuple(self._options.items()), self._texts.model_id, job)
+        try:
+            with loky.ProcessPoolExecutor(self.workers, env=one_core) as pool:
+                yield from map_in_order(pool, work, chunks, 2 * self.workers)
+        except loky.BrokenProcessPool as error:
+            raise CfdError(
+                "A tagging process died, most likely for lack of memory. Try fewer --workers."
+            ) from error
+
+
+def _usable_cores() -> int:
+    if (os.cpu_count() or 1) <= _THREADS:
+        return os.cpu_count() or 1
+    import loky
+
+    # This one heeds a container's quota.
+    return int(loky.cpu_count())
+
+
+def _checked(texts: Texts) -> Texts:
+    if isinstance(texts, str) or (
+        isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)
+    ):
+        return texts
+    raise CfdError(f"A text must be a string or a list of strings, not {texts!r:.60}.")
+
+
+def _characters(texts: Texts) -> int:
+    return len(texts) if isinstance(texts, str) else sum(map(len, texts))
+
+
+_WithTexts = tuple[Mapping[str, Any], dict[str, Texts]]
+
+
+def _tag_records(tagger: TextTagger, chunk: list[_WithTexts]) -> list[Record]:
+    tags = iter(tagger.tag_many([texts for _, fields in chunk for texts in fields.values()]))
+    return [with_tags(record, {name: next(tags) for name in fields}) for record, fields in chunk]
+
+
+def _tag_as_json_lines(tagger: TextTagger, chunk: list[_WithTexts]) -> bytes:
+    records = _tag_records(tagger, chunk)
+    return b"".join([orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records])
+
+
+@cache
+def _workers_tagger(options: tuple[tuple[str, Any], ...]) -> TextTagger:
+    return TextTagger(**dict(options))
+
+
+def _in_worker(
+    options: tuple[tuple[str, Any], ...],
+    model_id: str,
+    job: Callable[[TextTagger, list[Item]], Result],
+    chunk: list[Item],
+) -> Result:
+    tagger = _workers_tagger(options)
+    if tagger.model_id != model_id:
+        raise CfdError("The model folder changed while it was in use. Run the command again.")
+    return job(tagger, chunk)

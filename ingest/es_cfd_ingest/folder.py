@@ -1,0 +1,141 @@
+"""A model folder: five files of plain data, none of which is unpickled or run."""
+
+import hashlib
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from es_cfd_ingest.errors import IngestError
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).parent / "model"
+MANIFEST = "model.json"
+CHECKPOINT = "checkpoint.pt"
+"""There only while training is under way, and never read to tag."""
+TOKENIZER, GRAPH, WEIGHTS, SCREEN = PARTS = (
+    "tokenizer.json",
+    "network.onnx",
+    "network.safetensors",
+    "screen.safetensors",
+)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A logit becomes the probability sigmoid(slope * logit + shift)."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+
+
+@dataclass(frozen=True)
+class Language:
+    clues: list[str]
+    threshold: float = 0.5
+    network: Calibration = Calibration()
+    screen: Calibration = Calibration()
+    screen_cutoff: float | None = None
+    """Sentences that the screen scores lower skip the network. With None, none does."""
+
+
+@dataclass(frozen=True)
+class Model:
+    languages: dict[str, Language]
+    window: int
+    encoder: dict[str, Any]
+    """The encoder's transformers configuration."""
+    parts: dict[str, bytes]
+    id: str = ""
+
+    def save(self, folder: Path) -> None:
+        manifest = {
+            "format": FORMAT_VERSION,
+            "languages": {code: asdict(language) for code, language in self.languages.items()},
+            "window": self.window,
+            "encoder": self.encoder,
+            "crc32": {name: zlib.crc32(self.parts[name]) for name in PARTS},
+        }
+        for name in PARTS:
+            (folder / name).write_bytes(self.parts[name])
+        (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False), "utf-8")
+
+    @classmethod
+    def load(cls, name: str | Path | None = None) -> "Model":
+        """From a folder or a hub id; the bundled model by default."""
+        folder = BUNDLED if name is None else _locate(name)
+        try:
+            return cls._read(folder)
+        except FileNotFoundError as error:
+            raise IngestError(
+                f"{folder} is not a whole model folder: it has no {Path(error.filename).name}. "
+                "Give --model a folder that `es-cfd train` wrote."
+            ) from error
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise damaged(
+                folder, f"{MANIFEST} or a file that it lists is unreadable: {error}"
+            ) from error
+
+    @classmethod
+    def _read(cls, folder: Path) -> "Model":
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT_VERSION:
+            raise IngestError(
+                f"The model in {folder} has format {manifest['format']}, and this release reads "
+                f"up to {FORMAT_VERSION}. Upgrade es-cfd-plugin."
+            )
+        parts = {name: (folder / name).read_bytes() for name in PARTS}
+        for name, content in parts.items():
+            if zlib.crc32(content) != manifest["crc32"][name]:
+                raise damaged(folder, f"{name} does not match its checksum")
+        languages = {code: _language(**entry) for code, entry in manifest["languages"].items()}
+        if not languages:
+            raise ValueError("it lists no language")
+        digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
+        return cls(languages, int(manifest["window"]), manifest["encoder"], parts, digest[:12])
+
+
+def _language(
+    clues: list[str],
+    threshold: float,
+    network: dict[str, float],
+    screen: dict[str, float],
+    screen_cutoff: float | None,
+) -> Language:
+    if not isinstance(clues, list) or not all(clue.strip() for clue in clues):
+        raise ValueError("clues must be a list of phrases")
+    return Language(
+        clues,
+        float(threshold),
+        Calibration(float(network["slope"]), float(network["shift"])),
+        Calibration(float(screen["slope"]), float(screen["shift"])),
+        None if screen_cutoff is None else float(screen_cutoff),
+    )
+
+
+def damaged(where: object, cause: str) -> IngestError:
+    return IngestError(f"The model {where} is damaged: {cause}. Copy or train it again.")
+
+
+def _locate(name: str | Path) -> Path:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return folder
+    if isinstance(name, Path) or name.count("/") != 1 or name[0] in "./~" or folder.parent.is_dir():
+        raise IngestError(f"There is no model folder {name}. Check the path given to --model.")
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    wanted = [MANIFEST, *PARTS]
+    try:
+        try:
+            # A service must start from the files that it has, and keep the model that it had.
+            return Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))
+        except LocalEntryNotFoundError:
+            return Path(snapshot_download(name, allow_patterns=wanted))
+    except (OSError, ValueError) as error:
+        raise IngestError(
+            f"{name} is neither a folder nor a model that the Hugging Face hub would give: "
+            f"{str(error).splitlines()[0]}"
+        ) from error

@@ -1,0 +1,1 @@
+"""Training a model folder. Only `examples` and `corpus` import without the `train` extra."""

@@ -1,0 +1,139 @@
+"""The training loop: seeded, batched by tokens, and resumable at any step."""
+
+import hashlib
+import logging
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from tokenizers import Encoding, Tokenizer
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.utils.rnn import pad_sequence
+
+from es_cfd_ingest.network import Network
+from es_cfd_ingest.training.examples import Example
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[str, int, int], None]
+"""Called with the stage's name, the steps done and the steps in all."""
+
+WINDOW = 128
+_BATCH_TOKENS = 768
+_SCOPE_WEIGHT = 0.3
+_WARM_UP = 0.06
+# Seconds of training for each second spent on writing checkpoints.
+_TRAINING_PER_SAVING = 50
+_NO_TARGET = -1.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    learning_rate: float
+    seed: int
+
+
+def fit(
+    network: Network,
+    tokenizer: Tokenizer,
+    examples: Sequence[Example],
+    schedule: Schedule,
+    checkpoint: Path,
+    device: str,
+    progress: Progress,
+) -> None:
+    """Trains in place, going on from the checkpoint if it is of this very run."""
+    cutter = Tokenizer.from_str(tokenizer.to_str())
+    cutter.enable_truncation(WINDOW)
+    encodings = cutter.encode_batch([example.text for example in examples])
+    steps = _plan([len(encoding) for encoding in encodings], schedule)
+    network.to(device).train()
+    trained = {name: value for name, value in network.named_parameters() if value.requires_grad}
+    optimizer = torch.optim.AdamW(trained.values(), weight_decay=0.01, fused=True)
+    run = hashlib.sha256(repr((examples, schedule, network)).encode()).hexdigest()
+    done = 0
+    if checkpoint.exists():
+        state = torch.load(checkpoint, map_location=device, weights_only=True)
+        if state["run"] == run:
+            network.load_state_dict(state["weights"], strict=False)
+            optimizer.load_state_dict(state["optimizer"])
+            done = state["done"]
+            log.info("Resuming after step %d of %d.", done, len(steps))
+
+    def save() -> None:
+        draft = checkpoint.with_suffix(".draft")
+        state = {"run": run, "done": done, "weights": trained, "optimizer": optimizer.state_dict()}
+        torch.save(state, draft)
+        draft.replace(checkpoint)
+
+    mean_size = len(examples) * schedule.epochs / len(steps)
+    save_at = time.monotonic() + 5
+    while done < len(steps):
+        share = (done + 0.5) / len(steps)
+        rate = schedule.learning_rate * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+        optimizer.param_groups[0]["lr"] = rate
+        batch = [(examples[index], encodings[index]) for index in steps[done]]
+        # Divided by the mean size, so that a sentence weighs the same in a batch of any length.
+        (_loss(network, batch, device) / mean_size).backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(trained.values(), 1.0, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad()
+        done += 1
+        if (now := time.monotonic()) > save_at or done == len(steps):
+            save()
+            save_at = now + (time.monotonic() - now) * _TRAINING_PER_SAVING
+        progress("Training", done, len(steps))
+    network.cpu().eval()
+
+
+def _plan(lengths: Sequence[int], schedule: Schedule) -> list[list[int]]:
+    """Every step's examples: of like length within a batch, in a new order each epoch."""
+    chance = random.Random(schedule.seed)
+    steps: list[list[int]] = []
+    for _ in range(schedule.epochs):
+        batches: list[list[int]] = [[]]
+        for index in sorted(range(len(lengths)), key=lambda i: (lengths[i], chance.random())):
+            if (len(batches[-1]) + 1) * lengths[index] > _BATCH_TOKENS:
+                batches.append([])
+            batches[-1].append(index)
+        chance.shuffle(batches)
+        steps += batches
+    return steps
+
+
+def _loss(network: Network, batch: Sequence[tuple[Example, Encoding]], device: str) -> Tensor:
+    def padded(rows: Sequence[Sequence[float]], value: float) -> Tensor:
+        return pad_sequence([torch.tensor(row) for row in rows], True, value).to(device)
+
+    ids = padded([encoding.ids for _, encoding in batch], 0)
+    mask = padded([encoding.attention_mask for _, encoding in batch], 0)
+    inside = padded([_scope_targets(*pair) for pair in batch], _NO_TARGET)
+    labels = torch.tensor([example.label for example, _ in batch], device=device).float()
+    with torch.autocast(ids.device.type, torch.bfloat16, enabled=_has_bfloat16(ids.device)):
+        logits, scope_logits = network(ids, mask)
+    known = inside != _NO_TARGET
+    by_token = binary_cross_entropy_with_logits(scope_logits, inside, reduction="none") * known
+    scope_loss = (by_token.sum(1) / known.sum(1).clamp(min=1)).sum()
+    sentence_loss = binary_cross_entropy_with_logits(logits, labels, reduction="sum")
+    return sentence_loss + _SCOPE_WEIGHT * scope_loss
+
+
+def _scope_targets(example: Example, encoding: Encoding) -> list[float]:
+    return [
+        float(any(first < end and start < last for first, last in example.scopes))
+        if example.scopes and start < end
+        else _NO_TARGET
+        for start, end in encoding.offsets
+    ]
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where it is emulated, it is many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,95 @@
+"""A whole training run, from sentences to a model folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from es_cfd_ingest.folder import CHECKPOINT, SCREEN, TOKENIZER, Calibration, Language, Model
+from es_cfd_ingest.runtimes import choose_device, open_runtime
+from es_cfd_ingest.runtimes.torch import checked_device
+from es_cfd_ingest.scorer import Scorer
+from es_cfd_ingest.screen import Screen
+from es_cfd_ingest.training.base import load_base
+from es_cfd_ingest.training.calibration import calibrate, screen_cutoff
+from es_cfd_ingest.training.corpus import Corpus
+from es_cfd_ingest.training.export import export
+from es_cfd_ingest.training.fit import WINDOW, Progress, Schedule, fit
+from es_cfd_ingest.training.screening import MIDPOINT, fit_screen
+from es_cfd_ingest.training.teaching import consult, teach
+
+
+@dataclass(frozen=True)
+class Recipe:
+    base: str
+    layers: int | None = None
+    epochs: int = 3
+    learning_rate: float | None = None
+    seed: int = 0
+    teachers: Sequence[str | Path] = ()
+    clues: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    screen: bool = True
+    device: str | None = None
+
+
+def train_model(corpus: Corpus, recipe: Recipe, folder: Path, progress: Progress) -> None:
+    device = choose_device(recipe.device)
+    checked_device(device)
+    teachers = [Model.load(teacher) for teacher in recipe.teachers]
+    torch.manual_seed(recipe.seed)
+    texts = [example.text for example in corpus.train + corpus.unlabelled]
+    network, tokenizer = load_base(recipe.base, recipe.layers, texts)
+    examples = teach(corpus, teachers, recipe.seed, device, progress) if teachers else corpus.train
+    # Wider encoders need smaller steps: 1e-4 at a width of 384, 2.5e-5 at 768.
+    rate = recipe.learning_rate or min(1e-3, 1e-4 * (384 / network.head.in_features) ** 2)
+    folder.mkdir(parents=True, exist_ok=True)
+    schedule = Schedule(recipe.epochs, rate, recipe.seed)
+    fit(network, tokenizer, examples, schedule, folder / CHECKPOINT, device, progress)
+
+    progress("Exporting", 0, 1)
+    settings = network.encoder.config.to_dict()  # type: ignore[union-attr,operator]
+    model = Model(
+        {code: Language(list(recipe.clues.get(code, ()))) for code in corpus.languages},
+        WINDOW,
+        {key: value for key, value in settings.items() if not key.startswith("_")},
+        {**export(network), TOKENIZER: tokenizer.to_str().encode(), SCREEN: fit_screen([], 0)},
+    )
+    progress("Exporting", 1, 1)
+    model = _calibrated(model, corpus, device)
+    if recipe.screen:
+        model = _screened(model, corpus, recipe.seed, device, progress)
+    model.save(folder)
+    (folder / CHECKPOINT).unlink()
+
+
+def _calibrated(model: Model, corpus: Corpus, device: str) -> Model:
+    scorer = Scorer(model, open_runtime(model, device))
+    languages = {}
+    for code, language in model.languages.items():
+        valid = [example for example in corpus.valid if example.language == code]
+        logits = np.array([reading.logit for reading in scorer.read([e.text for e in valid])])
+        labels = np.array([example.label for example in valid], float)
+        languages[code] = replace(language, network=calibrate(logits, labels, Calibration()))
+    return replace(model, languages=languages)
+
+
+def _screened(model: Model, corpus: Corpus, seed: int, device: str, progress: Progress) -> Model:
+    verdicts = consult(model, corpus.unlabelled, device, "Labelling for the screen", progress)
+    labelled = zip(corpus.unlabelled, verdicts, strict=True)
+    guessed = [replace(example, label=verdict.probability) for example, verdict in labelled]
+    stored = fit_screen(corpus.train + guessed, seed)
+    languages = {}
+    for code, language in model.languages.items():
+        valid = [example for example in corpus.valid if example.language == code]
+        scores = Screen(stored).score([example.text for example in valid])
+        labels = np.array([example.label for example in valid], float)
+        verdicts = consult(model, valid, device, "Checking the screen", progress)
+        flagged = np.array([bool(verdict.scopes) for verdict in verdicts], bool)
+        languages[code] = replace(
+            language,
+            screen=calibrate(scores, labels, Calibration(1.0, -MIDPOINT)),
+            screen_cutoff=screen_cutoff(scores[flagged & (labels >= 0.5)]),
+        )
+    return replace(model, languages=languages, parts={**model.parts, SCREEN: stored})

@@ -1,0 +1,1 @@
+"""The data and the recipes behind the bundled model."""
