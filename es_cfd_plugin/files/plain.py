@@ -3,6 +3,8 @@
 import base64
 import datetime
 import math
+import os
+import uuid
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -39,9 +41,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         return plain(value.tolist(), depth + 1)
     if type(value).__name__ == "NAType":
         return None
-    if type(value).__str__ is object.__str__:
-        raise ValueError(f"a value of type {type(value).__name__} can't be written as JSON")
-    return plain(str(value))
+    if isinstance(value, uuid.UUID | datetime.timedelta | os.PathLike):
+        return plain(str(value))
+    raise ValueError(f"a value of type {type(value).__name__} can't be written as JSON")
 
 
 def _without_lone_surrogates(text: str) -> str:

@@ -82,7 +82,7 @@ def read_rows(
     if not isinstance(first, str | os.PathLike):
         origin = Origin("the input", unit="record")
         return with_fields_checked(rows_of(chain([first], items), origin), origin, options)
-    paths = map(os.fspath, chain([first], items))
+    paths: list[str] = [os.fspath(path) for path in (first, *items)]
     return _read_files([(path, origin_of(path)) for path in paths], options)
 
 

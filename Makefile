@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/base.installed
+	@$(BIN)/es-cfd demo
+
+test: lint
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/dev.installed
+	$(BIN)/python benchmarks/tagging.py
+	$(BIN)/python benchmarks/search.py
+
+# pip reads dependency groups from version 25.1 on.
+$(VENV)/pip.installed:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet "pip>=25.1"
+	@touch $@
+
+$(VENV)/base.installed: pyproject.toml | $(VENV)/pip.installed
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+# torch is pinned because other versions bring gigabytes of CUDA.
+$(VENV)/dev.installed: pyproject.toml | $(VENV)/pip.installed
+	$(BIN)/pip install --quiet --editable ".[train]" --group dev "torch==2.13.0"
+	@touch $@ $(VENV)/base.installed
