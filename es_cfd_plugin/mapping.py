@@ -1,12 +1,13 @@
 """Set an index up for tags, and read its set-up back."""
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import quote
 
-from es_cfd_plugin.cluster import Cluster, ClusterError
+from es_cfd_plugin.cluster import Cluster, ClusterError, url_path
 from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.layout import Setup
+from es_cfd_reranker.languages import STEMMERS
 from es_cfd_reranker.schema import (
     COUNTERFACTUAL_TEXT,
     FACTUAL_TEXT,
@@ -20,14 +21,9 @@ from es_cfd_reranker.schema import (
 )
 
 FORMAT_VERSION = 1
+# When this process last changed a mapping. Whatever it cached before then is out of date.
+last_set_up = float("-inf")
 
-_STEMMING_ANALYZERS = {
-    **{"ar": "arabic", "bg": "bulgarian", "ca": "catalan", "cs": "czech", "da": "danish"},
-    **{"de": "german", "el": "greek", "en": "english", "es": "spanish", "fi": "finnish"},
-    **{"fr": "french", "hi": "hindi", "hu": "hungarian", "id": "indonesian", "it": "italian"},
-    **{"nl": "dutch", "no": "norwegian", "pt": "portuguese", "ro": "romanian", "ru": "russian"},
-    **{"sv": "swedish", "tr": "turkish"},
-}
 # Single characters are indexed so that a one-character query finds them. Longer queries use
 # pairs only, or they would match every text that shares one kana. Phrases need the positions
 # of the indexed form.
@@ -63,7 +59,7 @@ _COPIED_PARAMETERS = ("analyzer", "search_analyzer", "search_quote_analyzer", "m
 def index_path(index: str) -> str:
     if not index.strip():
         raise CfdError("The index name is empty. Name an index, an alias or a pattern.")
-    return "/" + quote(index, safe=",*")
+    return url_path(index)
 
 
 def describe(cluster: Cluster, index: str) -> dict[str, Json]:
@@ -93,6 +89,7 @@ def set_up(
     is false. Existing fields keep their mapping, and fields set up earlier stay set up.
     Pass each tagged record through the result's `document` before writing it.
     """
+    global last_set_up
     described = describe(cluster, index)
     if not described:
         if not create:
@@ -112,6 +109,7 @@ def set_up(
             if error.status != 400:
                 raise
             raise CfdError(f"Index {name!r} can't take the mapping for tags: {error}") from error
+    last_set_up = time.monotonic()
     setup = read_setup(cluster, index)
     if setup is None:
         raise CfdError(f"Index {index!r} changed while it was being set up. Try again.")
@@ -235,8 +233,8 @@ def _new_field(
     definition = {"type": "text"}
     if language == "ja" and "cfd_japanese" in analyzers.get("analyzer", {}):
         definition |= _JAPANESE_FIELD
-    elif language in _STEMMING_ANALYZERS:
-        definition["analyzer"] = _STEMMING_ANALYZERS[language]
+    elif language in STEMMERS:
+        definition["analyzer"] = STEMMERS[language]
     nested = [entry.path for entry in _ancestors(name, mapped) if entry.type == "nested"]
     return MappedField(name, definition, max(nested, key=len, default=""))
 

@@ -134,7 +134,7 @@ def _searchable_fields(
         ours = tagged and entry.holder.rpartition(".")[2] == TAGS_KEY
         if ours or entry.type not in _SEARCHED_TYPES:
             continue
-        if entry.type not in TEXT_TYPES:
+        if entry.type not in TEXT_TYPES or not entry.definition.get("index", True):
             yield name, Field(name, entry.type, entry.holder, None)
             continue
         source = entry.parent or entry.path

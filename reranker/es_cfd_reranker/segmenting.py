@@ -1,0 +1,50 @@
+"""Where words begin and end, in Japanese too."""
+
+import re
+import threading
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+JAPANESE = re.compile("[々〆\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f]")
+# Runs are cut at a length that MeCab handles safely.
+_RUN = re.compile(rf"(?P<japanese>{JAPANESE.pattern}{{1,2000}})|(?:(?!{JAPANESE.pattern})\w)+")
+_GRAMMAR = ("助詞", "助動詞")
+_tagger_lock = threading.Lock()
+
+
+class Segment(NamedTuple):
+    start: int
+    end: int
+    base_form: str
+    is_particle: bool = False
+
+
+@cache
+def _tagger() -> Any:
+    import fugashi
+
+    return fugashi.Tagger()
+
+
+def segments(text: str) -> Iterator[Segment]:
+    """Runs of letters and digits, and within Japanese runs the tokens of fugashi."""
+    for run in _RUN.finditer(text):
+        if run["japanese"] is None:
+            yield Segment(run.start(), run.end(), run[0])
+            continue
+        # A tagger's tokens are views of its buffer, which the next call overwrites.
+        with _tagger_lock:
+            tokens = [
+                (token.surface, token.feature.orthBase, token.feature.pos1)
+                for token in _tagger()(run[0])
+            ]
+        start = run.start()
+        for surface, base_form, part_of_speech in tokens:
+            end = start + len(surface)
+            yield Segment(start, end, base_form or surface, part_of_speech in _GRAMMAR)
+            start = end
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    return [(segment.start, segment.end) for segment in segments(text)]
