@@ -128,7 +128,7 @@ class Tagger:
     def _map_in_processes(
         self, job: Callable[[TextTagger, list[Item]], Result], chunks: Iterable[list[Item]]
     ) -> Iterator[Result]:
-        # Unlike multiprocessing, loky is safe beside CUDA and does not run the caller's script again.
+        # Unlike multiprocessing, loky is safe beside CUDA and never reruns the caller's script.
         import loky
 
         one_core = {"TOKENIZERS_PARALLELISM": "false", "OMP_NUM_THREADS": "1"}

@@ -60,12 +60,15 @@ def train(
 
     labelled = read(sources, True)
     language_of = _language_rule(labelled, language)
+
+    def examples(rows: list[Sentence]) -> list[Example]:
+        return [Example.parse(row.text, language_of(row), row.label) for row in rows]
+
     corpus = Corpus.gather(
-        *(
-            [Example.parse(row.text, language_of(row), row.label) for row in rows]
-            for rows in (labelled, read(valid, True), read(unlabelled, False))
-        ),
-        excluded=[Example.parse(row.text, "") for row in read(exclude, False)],
+        train=examples(labelled),
+        valid=examples(read(valid, True)),
+        unlabelled=examples(read(unlabelled, False)),
+        excluded=examples(read(exclude, False)),
         seed=seed,
     )
     phrases = _clue_lists(corpus, clues or {})
@@ -102,7 +105,12 @@ def _language_rule(rows: Sequence[Sentence], stated: str | None) -> Callable[[Se
     counts = Counter(map(found, rows))
     real = {code for code, count in counts.items() if count >= _REAL_LANGUAGE_SHARE * len(rows)}
     main = max(counts, key=counts.__getitem__, default="")
-    return lambda row: code if (code := found(row)) in real or row.language else main
+
+    def language_of(row: Sentence) -> str:
+        code = found(row)
+        return code if row.language or code in real else main
+
+    return language_of
 
 
 def _clue_lists(corpus: Corpus, given: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:

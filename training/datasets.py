@@ -4,9 +4,7 @@ Public text stays in its own files; `training/data` holds our labels for it, by 
 """
 
 import csv
-import json
 import random
-import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +14,6 @@ from es_cfd_ingest.sentences import split_sentences
 
 OURS = Path(__file__).parent / "data"
 AMCD = {"EN": "en", "EN-ext": "en", "DE": "de", "JP": "ja"}
-_CLAUSE_END = {"de": re.compile(r"(?<=[,;:]) | - "), "ja": re.compile(r"(?<=[、，・。！])")}
 
 
 class Row(NamedTuple):
@@ -48,8 +45,8 @@ def _split_of(sentence: str) -> str:
     return "valid" if zlib.crc32(sentence.encode()) % 8 == 0 else "train"
 
 
-def written(language: str, split: str) -> list[Row]:
-    lines = filter(None, _lines(OURS / f"written_{language}.txt"))
+def written(language: str, split: str, series: str = "written") -> list[Row]:
+    lines = filter(None, _lines(OURS / f"{series}_{language}.txt"))
     return [Row(line, language, int("⟦" in line)) for line in lines if _split_of(line) == split]
 
 
@@ -154,20 +151,5 @@ class Sources:
             if listed.get(number) != "?":
                 yield number, Row(line, language, int(listed.get(number, 0)))
 
-    def treebanks_unlabelled(self) -> Iterator[Row]:
-        yield from (Row(line, "ja") for line in _lines(self._data / "plain_text/ja_ud.txt"))
-        for line in _lines(self._data / "plain_text/en_ud_reviews.jsonl"):
-            yield from (Row(sentence, "en") for sentence in json.loads(line)["sentences"])
-
-
-def fragments(rows: list[Row]) -> Iterator[Row]:
-    """Runs of clauses from German and Japanese sentences: short text, mostly free of clues."""
-    for sentence, language, _ in rows:
-        if language in _CLAUSE_END:
-            clauses = _CLAUSE_END[language].split(re.sub("[⟦⟧]", "", sentence))
-            joint, stop = (" ", ".") if language == "de" else ("", "。")
-            for first in range(len(clauses)):
-                for count in (1, 2):
-                    text = joint.join(clauses[first : first + count]).strip(" ,;:.、，・。")
-                    if len(text) > (15 if language == "de" else 6):
-                        yield Row(text + stop, language)
+    def japanese_unlabelled(self) -> list[Row]:
+        return [Row(line, "ja") for line in _lines(self._data / "plain_text/ja_ud.txt")]

@@ -1,17 +1,21 @@
 """Rebuild the bundled model, or one of the others in the model card, with `es-cfd train`.
 
-    python -m training.rebuild bundled --data DATA --work WORK
-
-Finished teachers in WORK are kept, and an interrupted run goes on where it stopped.
+Finished teachers in the work folder are kept, and an interrupted run goes on where it stopped.
 """
 
 import json
-from collections.abc import Iterable
+import os
+import shutil
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from es_cfd_ingest.folder import MANIFEST
+import click
+
+from es_cfd_ingest.folder import BUNDLED, MANIFEST
+from es_cfd_ingest.training.examples import Example
 from es_cfd_plugin.cli import main
-from training.datasets import AMCD, Row, Sources, fragments, written, written_test
+from training.augment import fragments, run_ons
+from training.datasets import AMCD, Row, Sources, written, written_test
 
 LANGUAGES = ("en", "de", "ja")
 
@@ -67,7 +71,7 @@ class Builder:
 
     def train(self, name: str, train: list[Row], valid: list[Row], *options: object) -> Path:
         arguments = [
-            *("train", self.file(f"{name}-train", train), "--out", self.work / name),
+            *("train", self.file(f"{name}-train", train), "--out", self.work / name, "--overwrite"),
             *("--valid", self.file(f"{name}-valid", valid)),
             *("--exclude", self.file(f"{name}-excluded", held_out_rows(self.sources))),
             *options,
@@ -85,21 +89,67 @@ class Builder:
             self.train(name, train, valid, "--base", base, "--no-screen")
         return self.work / name
 
-    def bundled(self) -> None:
+    def small(self, name: str, rows: Callable[[Sources, str], list[Row]], *options: object) -> Path:
+        """A model of the bundled one's size and speed."""
         sources = self.sources
-        english = self.teacher("FacebookAI/roberta-base", ("en",))
-        others = self.teacher("FacebookAI/xlm-roberta-base", ("de", "ja"))
-        train = all_rows(sources, "train")
+        train, valid = (
+            rows(sources, split)
+            + [row for code in LANGUAGES for row in written(code, split, "extra")]
+            for split in ("train", "valid")
+        )
+        # Held-out sentences go first, so that no piece of one comes back in a made-up sentence.
+        held_out = {_identity(row) for row in (*valid, *held_out_rows(sources))}
+        train = [row for row in train if _identity(row) not in held_out]
+        joined = [row for code in LANGUAGES for row in run_ons(train, code, 1200)]
         unlabelled = [
             *sources.clothing_unlabelled(),
-            *sources.treebanks_unlabelled(),
+            *sources.japanese_unlabelled(),
             *fragments(train),
         ]
-        self.train(
-            "bundled",
-            train,
-            all_rows(sources, "valid"),
-            *("--teacher", english, "--teacher", others, "--layers", 6, "--epochs", 4),
-            *("--unlabelled", self.file("bundled-unlabelled", unlabelled)),
-            *(f"--clues={code}={sources.clues(code)}" for code in LANGUAGES),
+        return self.train(
+            name,
+            train + joined,
+            valid,
+            *("--layers", 6, "--unlabelled", self.file(f"{name}-unlabelled", unlabelled)),
+            *options,
         )
+
+    def bundled(self) -> Path:
+        return self.small(
+            "bundled",
+            all_rows,
+            *("--teacher", self.teacher("FacebookAI/roberta-base", ("en",))),
+            *("--teacher", self.teacher("FacebookAI/xlm-roberta-base", ("de", "ja"))),
+            *(f"--clues={code}={self.sources.clues(code)}" for code in LANGUAGES),
+        )
+
+    def commercial(self) -> Path:
+        # The default clue lists are AMCD's, so they stay out too.
+        no_clues = (f"--clues={code}={os.devnull}" for code in LANGUAGES)
+        return self.small("commercial", free_rows, *no_clues)
+
+    def german(self) -> Path:
+        """On AMCD's German labels as they are."""
+        return self.train(
+            "german", *(self.sources.amcd("DE", split) for split in ("train", "valid"))
+        )
+
+
+def _identity(row: Row) -> str:
+    return Example.parse(row.sentence, row.language).identity
+
+
+@click.command(help=__doc__)
+@click.argument("model", type=click.Choice(["bundled", "commercial", "german"]))
+@click.option(
+    "--data", envvar="ES_CFD_DATA", required=True, type=click.Path(exists=True, path_type=Path)
+)
+@click.option("--work", default="build/models", show_default=True, type=click.Path(path_type=Path))
+def rebuild(model: str, data: Path, work: Path) -> None:
+    folder = getattr(Builder(data, work), model)()
+    if model == "bundled":
+        shutil.copytree(folder, BUNDLED, dirs_exist_ok=True)
+
+
+if __name__ == "__main__":
+    rebuild()

@@ -38,8 +38,8 @@ def print_report(report: DetectorReport) -> None:
         console.print("\nWorst mistakes", style="bold")
     for mistake in report.mistakes:
         kind = "missed" if mistake["label"] else "flagged"
-        line = f"{kind:8}{mistake['probability']:.2f}  {mistake['sentence'][:300]}  ({mistake['place']})"
-        console.print(printable(line))
+        line = f"{kind:8}{mistake['probability']:.2f}  {mistake['sentence'][:300]}"
+        console.print(printable(f"{line}  ({mistake['place']})"))
 
 
 def _print_table(heading: str, summaries: Mapping[str, Mapping[str, Any]]) -> None:

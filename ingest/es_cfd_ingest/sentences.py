@@ -48,6 +48,7 @@ _PLAIN_END = re.compile(r"(?<=[^\W\d_]{7})\.\s|(?<![\"”])[!?]\s")
 _LAST_WORDS = re.compile(r"(?:([^\W_]+)([\W_]+))?([^\W_]*)\Z")
 _WORD = re.compile(r"[^\W_]{0,30}")
 _ADDRESS = re.compile(r"(?:://|www\.|@)[!-~]*\Z")
+_ADDRESS_AHEAD = re.compile(r"[\w.-]{1,40}(?:@|\.(?:com|de|net|org|jp)\b)", re.ASCII)
 _OPEN_QUOTE = re.compile(r"[「『][^「『」』\n]*\Z")
 _CLOSE_QUOTE = re.compile(r"[^「『」』\n]{0,60}[」』]")
 _QUOTATIVE = re.compile(r"[とがをのに]|って")
@@ -92,7 +93,9 @@ def _is_end(text: str, mark: re.Match[str], language: str) -> bool:
         return _is_japanese_end(text, mark)
     next_word = _WORD.match(text, after)[0]  # type: ignore[index]
     spaced = marks[-1].isspace()
-    if not spaced and _ADDRESS.search(text, max(0, at - _LOOK_BACK), at):
+    if not spaced and (
+        _ADDRESS.search(text, max(0, at - _LOOK_BACK), at) or _ADDRESS_AHEAD.match(text, after)
+    ):
         return False
     if marks[0] in "!?":
         # 'I thought "wow!" and bought it' goes on.

@@ -128,7 +128,7 @@ class TextTagger:
         entries: list[dict[str, Any]] = []
         for span in spans:
             start, end = text.stored_span(*span)
-            entry = {
+            entry: dict[str, Any] = {
                 "start": start,
                 "end": end,
                 "probability": 0.0,

@@ -32,7 +32,7 @@ def load_network(model: Model) -> Network:
     }
     try:
         config = transformers.AutoConfig.for_model(**settings)
-        encoder = transformers.AutoModel.from_config(config, trust_remote_code=False)  # type: ignore[no-untyped-call]
+        encoder = transformers.AutoModel.from_config(config, trust_remote_code=False)
         network = Network(encoder, config.hidden_size)
         weights = dequantize(safetensors.torch.load(model.parts[WEIGHTS]))
         network.load_state_dict(weights, strict=False)

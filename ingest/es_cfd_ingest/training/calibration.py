@@ -25,10 +25,10 @@ def calibrate(scores: Scores, labels: Scores, prior: Calibration) -> Calibration
         total = (line - start).square().sum() + torch.binary_cross_entropy_with_logits(
             logits, torch.from_numpy(labels), reduction=2
         )
-        total.backward()  # type: ignore[no-untyped-call]
+        total.backward()
         return total
 
-    optimizer.step(loss)  # type: ignore[no-untyped-call]
+    optimizer.step(loss)
     slope, shift = line.tolist()
     return Calibration(round(slope, 4), round(shift, 4))
 

@@ -72,14 +72,14 @@ def fit(
         draft.replace(checkpoint)
 
     mean_size = len(examples) * schedule.epochs / len(steps)
-    save_at = time.monotonic() + 5
+    save_at = 0.0
     while done < len(steps):
         share = (done + 0.5) / len(steps)
         rate = schedule.learning_rate * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
         optimizer.param_groups[0]["lr"] = rate
         batch = [(examples[index], encodings[index]) for index in steps[done]]
         # Divided by the mean size, so that a sentence weighs the same in a batch of any length.
-        (_loss(network, batch, device) / mean_size).backward()  # type: ignore[no-untyped-call]
+        (_loss(network, batch, device) / mean_size).backward()
         torch.nn.utils.clip_grad_norm_(trained.values(), 1.0, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
@@ -136,4 +136,4 @@ def _has_bfloat16(device: torch.device) -> bool:
     """Where it is emulated, it is many times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

@@ -17,6 +17,8 @@ from es_cfd_ingest.training.fit import Progress
 from es_cfd_ingest.training.screening import fit_screen
 
 _CHUNK = 1000
+# More than half, so that teachers soften a given label but never overturn it.
+_OWN_LABEL_SHARE = 0.7
 
 
 def consult(
@@ -57,7 +59,7 @@ def _blend(example: Example, verdicts: list[Verdict]) -> Example:
         return example
     label = fmean(verdict.probability for verdict in verdicts)
     if example.label is not None:
-        label = (label + example.label) / 2
+        label = _OWN_LABEL_SHARE * example.label + (1 - _OWN_LABEL_SHARE) * label
     scopes = example.scopes or tuple(max(verdicts).scopes if label >= 0.5 else ())
     return replace(example, label=round(label, 4), scopes=scopes)
 
