@@ -20,6 +20,10 @@ from training.datasets import AMCD, Row, Sources, written, written_test
 LANGUAGES = ("en", "de", "ja")
 
 
+def no_clues(languages: Iterable[str]) -> list[str]:
+    return [f"--clues={code}={os.devnull}" for code in languages]
+
+
 def free_rows(sources: Sources, split: str) -> list[Row]:
     """Text with no non-commercial terms."""
     rows = [row for language in LANGUAGES for row in written(language, split)]
@@ -86,7 +90,8 @@ class Builder:
                 [row for row in all_rows(self.sources, split) if row.language in languages]
                 for split in ("train", "valid")
             )
-            self.train(name, train, valid, "--base", base, "--no-screen")
+            options = ("--base", base, "--epochs", 2, "--no-screen", *no_clues(languages))
+            self.train(name, train, valid, *options)
         return self.work / name
 
     def small(self, name: str, rows: Callable[[Sources, str], list[Row]], *options: object) -> Path:
@@ -125,8 +130,7 @@ class Builder:
 
     def commercial(self) -> Path:
         # The default clue lists are AMCD's, so they stay out too.
-        no_clues = (f"--clues={code}={os.devnull}" for code in LANGUAGES)
-        return self.small("commercial", free_rows, *no_clues)
+        return self.small("commercial", free_rows, *no_clues(LANGUAGES))
 
     def german(self) -> Path:
         """On AMCD's German labels as they are."""
