@@ -32,7 +32,7 @@ class Tagger:
     """Finds the counterfactual sentences of texts. Load it once; threads may share it.
 
     `model` is a folder or a hub id, the bundled model by default. With `screen=False` every
-    sentence goes through the network. `workers` is the number of cores that long inputs may use.
+    sentence goes through the network. Long inputs use `cores`, by default all.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Tagger:
         threshold: float | None = None,
         scope: str | None = None,
         screen: bool = True,
-        workers: int | None = None,
+        cores: int | None = None,
     ) -> None:
         self._options: dict[str, Any] = {
             "model": model,
@@ -56,7 +56,7 @@ class Tagger:
         }
         self._texts = TextTagger(**self._options)
         self.device = self._texts.device
-        self.workers = workers or _usable_cores()
+        self.cores = cores or _usable_cores()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -118,8 +118,8 @@ class Tagger:
     ) -> Iterator[Result]:
         limit = _CHUNK_CHARACTERS["cpu" if self.device == "cpu" else "gpu"]
         chunks = in_chunks(items, lambda item: characters(item) + _ITEM_CHARACTERS, limit)
-        threads = min(self.workers, _THREADS)
-        early = islice(chunks, _CHUNKS_ON_THREADS if self.workers > threads else None)
+        threads = min(self.cores, _THREADS)
+        early = islice(chunks, _CHUNKS_ON_THREADS if self.cores > threads else None)
         with ThreadPoolExecutor(threads) as pool:
             yield from map_in_order(pool, partial(job, self._texts), early, threads + 1)
         for following in islice(chunks, 1):
@@ -134,11 +134,11 @@ class Tagger:
         one_core = {"TOKENIZERS_PARALLELISM": "false", "OMP_NUM_THREADS": "1"}
         work = partial(_in_worker, tuple(self._options.items()), self._texts.model_id, job)
         try:
-            with loky.ProcessPoolExecutor(self.workers, env=one_core) as pool:
-                yield from map_in_order(pool, work, chunks, 2 * self.workers)
+            with loky.ProcessPoolExecutor(self.cores, env=one_core) as pool:
+                yield from map_in_order(pool, work, chunks, 2 * self.cores)
         except loky.BrokenProcessPool as error:
             raise CfdError(
-                "A tagging process died, most likely for lack of memory. Try fewer --workers."
+                "A tagging process died, most likely for lack of memory. Try fewer --cores."
             ) from error
 
 

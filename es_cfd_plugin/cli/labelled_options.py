@@ -10,6 +10,3 @@ label_field_option = click.option(
     metavar="NAME",
     help="Column of the labels, 1 or 0.  [default: label, is_counterfactual or gold_label]",
 )
-device_option = click.option(
-    "--device", metavar="NAME", help="cpu or cuda.  [default: a GPU if present]"
-)

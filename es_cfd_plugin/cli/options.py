@@ -34,6 +34,10 @@ field_option = click.option(
     help="Text field, or a dotted path to one. Repeat it for several.",
 )
 
+device_option = click.option(
+    "--device", metavar="NAME", help="cpu or cuda.  [default: a GPU if present]"
+)
+
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 
 
@@ -86,22 +90,21 @@ def _basic_auth(user: str | None, password: str | None) -> tuple[str, str] | Non
     return user, password
 
 
-def tagger_options(command: Command) -> Command:
-    """Hands over `fields`, and `tagger_settings`: the keyword arguments for `Tagger`."""
+def model_options(command: Command) -> Command:
+    """Hands over `tagger_settings`: the keyword arguments for `Tagger`."""
 
     @functools.wraps(command)
     def with_settings(*args: Any, **kwargs: Any) -> Any:
-        names = ("model", "language", "device", "threshold", "scope")
+        names = ("model", "language", "device", "threshold", "scope", "cores")
         settings = {name: kwargs.pop(name) for name in names}
         return command(*args, tagger_settings=settings, **kwargs)
 
     return _stack(
-        field_option,
         click.option(
             "--language", metavar="CODE", help="Such as en, de or ja.  [default: found per text]"
         ),
         click.option("--model", metavar="DIR|ID", help="Model folder or hub id.  [default: ours]"),
-        click.option("--device", metavar="NAME", help="cpu or cuda.  [default: a GPU if present]"),
+        device_option,
         click.option(
             "--threshold",
             type=click.FloatRange(0, 1),
@@ -112,7 +115,12 @@ def tagger_options(command: Command) -> Command:
             type=click.Choice(["clause", "sentence"]),
             help="How much of such a sentence counts as wished.  [default: clause]",
         ),
+        click.option("--cores", type=click.IntRange(1), help="Cores to tag on.  [default: all]"),
     )(with_settings)
+
+
+# Hands over `fields` and `tagger_settings`.
+tagger_options = _stack(field_option, model_options)
 
 
 def file_options(command: Command) -> Command:

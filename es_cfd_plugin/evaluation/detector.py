@@ -82,7 +82,8 @@ def evaluate_sentences(
         return {name: summary(groups[name]) for name in largest_first}
 
     wrong = sorted(
-        np.flatnonzero(labels != flags).tolist(), key=lambda row: -abs(labels[row] - probabilities[row])
+        np.flatnonzero(labels != flags).tolist(),
+        key=lambda row: -abs(labels[row] - probabilities[row]),
     )
     mistakes = [
         {

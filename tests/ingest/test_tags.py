@@ -169,7 +169,7 @@ def test_processes_give_what_threads_give(tagger, monkeypatch):
     expected = list(tagger.tag_records(records))
     monkeypatch.setattr(tagging, "_CHUNKS_ON_THREADS", 2)
     monkeypatch.setitem(tagging._CHUNK_CHARACTERS, "cpu", 500)
-    assert list(Tagger(device="cpu", workers=3).tag_records(records)) == expected
+    assert list(Tagger(device="cpu", cores=3).tag_records(records)) == expected
 
 
 def test_records_stream_and_survive_an_input_that_breaks(tagger):

@@ -1,15 +1,13 @@
 """`es-cfd tag`."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from es_cfd_plugin.cli.options import file_options, files_argument, tagger_options
+from es_cfd_plugin.cli.rejects import RejectPrinter
 from es_cfd_plugin.cli.terminal import Progress, say
-
-if TYPE_CHECKING:
-    from es_cfd_plugin.files import Reject
 
 
 @click.command("tag")
@@ -33,19 +31,13 @@ def command(
     """
     from es_cfd_plugin import Tagger, read_records
 
-    tagged = rejected = 0
-
-    def report(reject: "Reject") -> None:
-        nonlocal rejected
-        rejected += 1
-        say(f"Rejected {reject}")
-
-    records = read_records(files, fields, on_reject=report, **file_settings)
+    tagged, rejects = 0, RejectPrinter()
+    records = read_records(files, fields, on_reject=rejects, **file_settings)
     progress = Progress()
     for lines in Tagger(**tagger_settings).tag_as_json_lines(records, fields):
         sys.stdout.buffer.write(lines)
         sys.stdout.buffer.flush()
         tagged += lines.count(b"\n")
         progress.show(tagged)
-    say(f"{tagged + rejected:,} read, {tagged:,} tagged, {rejected:,} rejected.")
-    sys.exit(1 if rejected else 0)
+    say(f"{tagged + rejects.count:,} read, {tagged:,} tagged, {rejects.count:,} rejected.")
+    sys.exit(1 if rejects.count else 0)

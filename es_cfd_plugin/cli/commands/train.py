@@ -6,12 +6,8 @@ from typing import Any
 
 import click
 
-from es_cfd_plugin.cli.labelled_options import (
-    device_option,
-    label_field_option,
-    sentence_field_option,
-)
-from es_cfd_plugin.cli.options import file_options, files_argument
+from es_cfd_plugin.cli.labelled_options import label_field_option, sentence_field_option
+from es_cfd_plugin.cli.options import device_option, file_options, files_argument
 from es_cfd_plugin.cli.terminal import say
 
 _SECONDS_BETWEEN_LINES = 15
