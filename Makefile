@@ -15,9 +15,11 @@ lint: $(VENV)/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+BENCHMARKS ?= tagging indexing search gateway backfill
+
 bench: $(VENV)/dev.installed
-	$(BIN)/python benchmarks/tagging.py
-	$(BIN)/python benchmarks/search.py
+	$(BIN)/pip install --quiet --group bench
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
 
 # pip reads dependency groups from version 25.1 on.
 $(VENV)/pip.installed:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from es_cfd_ingest.sentences import split_sentences
 
 OURS = Path(__file__).parent / "data"
+LANGUAGES = ("en", "de", "ja")
 AMCD = {"EN": "en", "EN-ext": "en", "DE": "de", "JP": "ja"}
 
 

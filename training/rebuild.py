@@ -15,9 +15,7 @@ from es_cfd_ingest.folder import BUNDLED, MANIFEST
 from es_cfd_ingest.training.examples import Example
 from es_cfd_plugin.cli import main
 from training.augment import fragments, run_ons
-from training.datasets import AMCD, Row, Sources, written, written_test
-
-LANGUAGES = ("en", "de", "ja")
+from training.datasets import AMCD, LANGUAGES, Row, Sources, written, written_test
 
 
 def no_clues(languages: Iterable[str]) -> list[str]:

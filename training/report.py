@@ -8,9 +8,7 @@ from typing import Any
 import click
 
 from es_cfd_plugin import Tagger, evaluate_detector
-from training.datasets import AMCD, Row, Sources, written, written_test
-
-LANGUAGES = ("en", "de", "ja")
+from training.datasets import AMCD, LANGUAGES, Row, Sources, written, written_test
 
 
 def sets(sources: Sources, split: str) -> Iterator[tuple[str, Iterable[Row]]]:

@@ -1,0 +1,1 @@
+"""Ratios measured side by side, each printed as a table for the docs."""

@@ -1,0 +1,1 @@
+"""How fast tagging is, beside the transformers pipeline and the fastest peers."""
