@@ -31,7 +31,9 @@ $(VENV)/base.installed: pyproject.toml | $(VENV)/pip.installed
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-# torch is pinned because other versions bring gigabytes of CUDA.
+# torch is pinned because other versions bring gigabytes of CUDA. Client 8 caps the transport
+# below what client 9 needs, but runs on it.
 $(VENV)/dev.installed: pyproject.toml | $(VENV)/pip.installed
 	$(BIN)/pip install --quiet --editable ".[train]" --group dev "torch==2.13.0"
+	$(BIN)/pip install --quiet --no-deps elasticsearch8
 	@touch $@ $(VENV)/base.installed

@@ -103,6 +103,7 @@ class OurNetwork:
 
     def openvino(self, exported: Path, calibration: Sequence[str]) -> Peer:
         """Static int8, its fastest form, with a stream for each core."""
+        os.environ["CI"] = "true"  # Keeps both libraries from sending usage statistics.
         import nncf
         import openvino
 
