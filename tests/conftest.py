@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import tempfile
 import uuid
 from pathlib import Path
@@ -30,13 +31,28 @@ class CheckedCluster(Cluster):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_user_settings():
-    """Keep the developer's own ES_CFD_URL and the like away from the commands under test."""
+def local_engine():
+    """An engine of the tests' own, not yet installed or started.
+
+    The environment names it, so a command with no --url never meets the developer's own engine,
+    nor their ES_CFD_URL and the like.
+    """
+    # Not under tmp_path, which is closed to the user that root's engine runs as.
+    folder = Path(tempfile.mkdtemp(prefix="es-cfd test "))
+    folder.chmod(0o755)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith("ES_CFD_") and not name.startswith(("ES_CFD_DATA", "ES_CFD_TEST")):
                 patch.delenv(name)
-        yield
+        patch.setenv("ES_CFD_ENGINE_DIR", str(folder))
+        patch.setenv("ES_CFD_ENGINE_PORT", str(port))
+        patch.setenv("ES_CFD_ENGINE_VERSION", os.environ.get("ES_CFD_TEST_VERSION", ""))
+        engine = LocalEngine()
+        yield engine
+    engine.stop()
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")
@@ -44,18 +60,6 @@ def shared_data():
     if DATA is None or not DATA.is_dir():
         pytest.skip("needs the data sets: set ES_CFD_DATA to their folder")
     return DATA
-
-
-@pytest.fixture(scope="session")
-def local_engine():
-    """An engine of the tests' own, not yet installed or started."""
-    # Not under tmp_path, which is closed to the user that root's engine runs as.
-    folder = Path(tempfile.mkdtemp(prefix="es-cfd test "))
-    folder.chmod(0o755)
-    engine = LocalEngine(folder, version=os.environ.get("ES_CFD_TEST_VERSION"))
-    yield engine
-    engine.stop()
-    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")
