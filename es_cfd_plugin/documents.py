@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from es_cfd_plugin.denials import find_denials
+
 TAGS_KEY = "cfd"
 
 Record = dict[str, Any]
@@ -85,7 +87,8 @@ def split_text(
 
     This alone decides what the ranking counts as wished and as stated. Passages stay separate
     values, so no phrase or n-gram spans a cut. `first_item` is the position of `texts[0]` among
-    the texts that `tag` describes.
+    the texts that `tag` describes. In a field with a counterfactual, a plain denial is in
+    neither list, so "no lining, I wish it were lined" states no lining.
     """
     scopes = scopes_by_item(tag["sentences"])
     counterfactual: list[str] = []
@@ -97,7 +100,17 @@ def split_text(
             counterfactual.append(text[start:end])
             position = end
         factual.append(text[position:])
+    if counterfactual:
+        factual = [part for passage in factual for part in _affirmed(passage, tag.get("language"))]
     return counterfactual, [passage for passage in factual if any(map(str.isalnum, passage))]
+
+
+def _affirmed(passage: str, language: str | None) -> Iterator[str]:
+    position = 0
+    for start, end in find_denials(passage, language):
+        yield passage[position:start]
+        position = max(position, end)
+    yield passage[position:]
 
 
 def passages(counterfactual: list[str], factual: list[str]) -> Record:
