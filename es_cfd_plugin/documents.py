@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from es_cfd_plugin.denials import find_denials
+from es_cfd_plugin.wish_terms import WISHES_KEY, wished_terms
 
 TAGS_KEY = "cfd"
 
@@ -127,5 +128,7 @@ def with_tags(record: Mapping[str, Any], tags: Mapping[str, Tag]) -> Record:
             continue
         # Without a counterfactual nothing can be wished, so the text is not stored again.
         flagged = any(sentence.get("scopes") for sentence in tag["sentences"])
-        stored[field] = {**tag, **passages(*(split_text(texts, tag) if flagged else ([], [])))}
+        counterfactual, factual = split_text(texts, tag) if flagged else ([], [])
+        wishes = list(wished_terms(counterfactual, tag.get("language")))
+        stored[field] = {**tag, **passages(counterfactual, factual), WISHES_KEY: wishes}
     return {**record, TAGS_KEY: stored}
