@@ -33,7 +33,7 @@ class Action(NamedTuple, Generic[Context]):
     """One operation, such as ({"index": {"_id": "7"}}, document). `context` is the caller's."""
 
     operation: Mapping[str, Mapping[str, Any]]
-    body: Mapping[str, Any] | None
+    body: Mapping[str, Any] | orjson.Fragment | None
     context: Context
 
 

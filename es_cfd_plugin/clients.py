@@ -1,15 +1,19 @@
 """One way to send a request through either official client, to either engine."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import copy
 from os import PathLike
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Protocol
 from urllib.parse import unquote, urlencode, urlsplit
 
 from es_cfd_plugin.errors import CfdError
 
 _TIMEOUT_SECONDS = 120
+
+Loads = Callable[[bytes | str], Any]
 
 
 class NoReplyError(Exception):
@@ -24,6 +28,9 @@ class Sender(Protocol):
     ) -> tuple[int, Any]:
         """Return the reply's status and parsed body, or raise NoReplyError."""
 
+    def parsing_with(self, loads: Loads) -> "Sender":
+        """A sender on the same connections, whose JSON replies `loads` parses."""
+
 
 class ElasticSender:
     """Sends through the transport of an `elasticsearch` client, 8 or 9.
@@ -35,6 +42,18 @@ class ElasticSender:
     def __init__(self, client: Any) -> None:
         self._client = client
         self.address = next(iter(client.transport.node_pool.all())).base_url
+        self.authorization: str | None = client._headers.get("authorization")
+
+    def parsing_with(self, loads: Loads) -> Sender:
+        from elastic_transport import JsonSerializer, SerializerCollection
+
+        serializer: Any = JsonSerializer()
+        serializer.json_loads = loads
+        client = copy(self._client)
+        transport = client._transport = copy(client.transport)
+        known = transport.serializers.serializers
+        transport.serializers = SerializerCollection(known | {"application/json": serializer})
+        return ElasticSender(client)
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, media: str
@@ -69,9 +88,14 @@ class ElasticSender:
 class OpenSearchSender:
     """Sends through the transport of an `opensearch-py` client."""
 
-    def __init__(self, client: Any) -> None:
-        self._transport = client.transport
-        self.address = client.transport.get_connection().host
+    def __init__(self, transport: Any) -> None:
+        self._transport = transport
+        self.address = transport.get_connection().host
+
+    def parsing_with(self, loads: Loads) -> Sender:
+        transport = copy(self._transport)
+        transport.deserializer = SimpleNamespace(loads=lambda data, mimetype=None: loads(data))
+        return OpenSearchSender(transport)
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, media: str
@@ -114,7 +138,7 @@ def sender_for(client: Any) -> Sender:
     if any(name == "Elasticsearch" for _, name in classes):
         return ElasticSender(client)
     if ("opensearchpy", "OpenSearch") in classes:
-        return OpenSearchSender(client)
+        return OpenSearchSender(client.transport)
     raise CfdError(
         "The cluster must be a URL, or a synchronous Elasticsearch or OpenSearch client, "
         f"not {type(client).__name__}."
@@ -143,7 +167,8 @@ def new_sender(
     if basic_auth and api_key:
         raise CfdError("Give either a user and password or --api-key, not both.")
     if basic_auth:
-        options["basic_auth"] = basic_auth
+        # Encoded here, since the client takes no password beyond ASCII.
+        options["basic_auth"] = _base64(":".join(basic_auth))
     if api_key:
         options["api_key"] = _encoded_key(api_key)
     if ca_certs is not None:
@@ -184,4 +209,8 @@ def _encoded_key(api_key: str) -> str:
     api_key = api_key.strip()
     if not (api_key.isascii() and api_key.isprintable()):
         raise CfdError("The API key holds characters that no key has. Copy it again.")
-    return base64.b64encode(api_key.encode()).decode() if ":" in api_key else api_key
+    return _base64(api_key) if ":" in api_key else api_key
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="surrogateescape")).decode()

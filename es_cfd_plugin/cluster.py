@@ -9,7 +9,7 @@ from urllib.parse import quote
 import orjson
 
 from es_cfd_plugin.backoff import Backoff
-from es_cfd_plugin.clients import NoReplyError, Sender, new_sender, sender_for
+from es_cfd_plugin.clients import Loads, NoReplyError, Sender, new_sender, sender_for
 from es_cfd_plugin.errors import CfdError
 
 TOO_MANY_REQUESTS = 429
@@ -57,6 +57,10 @@ class Cluster:
         if basic_auth or api_key or ca_certs:
             raise CfdError("Credentials or a CA file were given, but no --url or --cloud-id.")
         return cls(_open_local_engine)
+
+    def parsing_with(self, loads: Loads) -> "Cluster":
+        """The same connection, with JSON replies parsed by `loads`."""
+        return type(self)(lambda: self._sender.parsing_with(loads))
 
     @cached_property
     def _sender(self) -> Sender:

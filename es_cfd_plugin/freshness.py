@@ -15,7 +15,9 @@ class Freshness:
 
     def __init__(self, fields: Sequence[str], settings: Mapping[str, Any]) -> None:
         self._fields = fields
-        encoded = orjson.dumps(dict(settings), option=orjson.OPT_SORT_KEYS)
+        # Where the model was loaded from makes no difference to a tag.
+        deciding = {name: value for name, value in settings.items() if name != "source"}
+        encoded = orjson.dumps(deciding, option=orjson.OPT_SORT_KEYS)
         self._digest = hashlib.sha256(encoded).hexdigest()[:8]
 
     def stamp(self, tagged: Record) -> Record:
