@@ -1,6 +1,8 @@
 """The `es-cfd` command. Its modules import only click at the top, which keeps it quick to start."""
 
+import io
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -66,3 +68,6 @@ def main() -> None:
     Any option can also come from a variable: ES_CFD_URL for --url, and so on.
     """
     show_log()
+    # A console that can't show a review's letters spells them out.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

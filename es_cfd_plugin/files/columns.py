@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from es_cfd_plugin.files.dates import parse_date
-from es_cfd_plugin.files.numbers import is_digit_code, parse_number
+from es_cfd_plugin.files.numbers import is_digit_code, parse_number, split_unit
 
 Parser = Callable[[str], Any]
 
 _BOOLEANS = {"true": True, "false": False}
 _NO_VALUE = re.compile(r"|-+|\?|n/?a|nan|null|none|\\n|#[\w/]+[!?]?", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|sku|asin|isbn|ean|upc|gtin|zip|zipcode|postcode|plz|phone))$"
     r"|[a-z]I[Dd]$"
@@ -43,6 +44,7 @@ class Column:
         self.count = 0
         self._has_codes = False
         self._fits: Counter[str] = Counter()
+        self._units: set[str] = set()
         # By option, a value that its two readings take differently.
         self.doubtful: dict[str, str] = {}
 
@@ -51,22 +53,32 @@ class Column:
             if means_no_value(text):
                 continue
             self.count += times
+            if not _DIGIT.search(text):
+                self._fits["boolean"] += times * (parse_boolean(text) is not None)
+                continue
             self._has_codes |= is_digit_code(text)
-            self._fits["boolean"] += times * (parse_boolean(text) is not None)
+            text, unit = split_unit(text)
             for option, (parse, choices) in READINGS.items():
                 values = [parse(text, choice) for choice in choices]
                 for choice, value in zip(choices, values, strict=True):
                     self._fits[choice] += times * (value is not None)
                 if values != [None, None]:
                     self._fits[option] += times
+                    self._units |= {unit} - {""}
                     if None not in values and values[0] != values[1]:
                         self.doubtful.setdefault(option, text)
 
     @property
     def kind(self) -> str | None:
         """What most values are: "boolean", an option of READINGS, or None for text."""
-        kinds = () if self._has_codes else ("boolean", *READINGS)
+        # Amounts in several currencies don't compare, so they keep their signs.
+        kinds = () if self._has_codes or len(self._units) > 1 else ("boolean", *READINGS)
         return next((kind for kind in kinds if 2 * self._fits[kind] > self.count), None)
+
+    @property
+    def unit(self) -> str:
+        """The currency or percent sign that its numbers carry, or ""."""
+        return next(iter(self._units), "")
 
     def evidence(self, option: str) -> str | None:
         """The reading that fits more of this column's values than its rival does."""

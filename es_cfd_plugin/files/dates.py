@@ -2,13 +2,12 @@
 
 import datetime
 import re
-from functools import lru_cache
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 _TIME = r"(?:(?:T|,? +)(?P<time>\d{1,2}:\d\d.*))?"
 _MONTH_NAME = r"(?P<name>[^\W\d_]{3,9})\.?"
 _FORMS = [
-    re.compile(form + _TIME)
+    form + _TIME
     for form in (
         r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
         r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
@@ -43,12 +42,9 @@ def is_iso_date(text: str) -> bool:
 
 def parse_date(text: str, order: str) -> str | None:
     """The date in ISO form, or None. `order`, "dmy" or "mdy", settles 01/02/2024."""
-    return _parse(text, order) if 6 <= len(text) <= 50 else None
-
-
-@lru_cache(maxsize=8192)
-def _parse(text: str, order: str) -> str | None:
-    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    if not 6 <= len(text) <= 50:
+        return None
+    match = next(filter(None, (re.fullmatch(form, text) for form in _FORMS)), None)
     if match is None:
         return None
     parts = match.groupdict()

@@ -43,7 +43,7 @@ def read_delimited(text: Text, origin: Origin, options: ReadOptions) -> Iterator
     if any(map(is_undecoded, layout.header)):
         raise UnicodeError
     body = islice(enumerate(chain(head, lines), 1), layout.lines_to_header_end, None)
-    rows = _split_rows(body, layout, text, origin)
+    rows = _split_rows(body, layout, text, origin, head[layout.lines_to_header_end - 1])
     # Where the semicolon separates cells, the comma is often the decimal mark.
     usual_decimal = None if layout.separator == ";" else "point"
     yield from read_table(layout.header, rows, origin, options, usual_decimal)
@@ -95,9 +95,6 @@ class _Feed:
             raise csv.Error(TOO_LONG)
         return line
 
-    def start_record(self) -> None:
-        self.taken, self.size = [], 0
-
     def keep_first_line(self) -> None:
         self._rereads += len(self.taken) > HEAD_ROWS
         self._returned.extendleft(reversed(self.taken[1:]))
@@ -105,26 +102,28 @@ class _Feed:
 
 
 def _split_rows(
-    lines: Iterable[tuple[int, str]], layout: _Layout, text: Text, origin: Origin
+    lines: Iterable[tuple[int, str]], layout: _Layout, text: Text, origin: Origin, header: str
 ) -> Iterator[Cells | Reject]:
-    feed = _Feed(lines)
+    feed, width = _Feed(lines), len(layout.header)
     reader = csv.reader(
         feed, delimiter=layout.separator, skipinitialspace=layout.spaced, strict=True
     )
     while True:
-        feed.start_record()
+        feed.taken, feed.size = [], 0
         try:
             cells = next(reader, None)
             if cells is None:
                 return
-            problem = _fit(cells, layout.header)
+            problem = None if len(cells) == width else _fit(cells, layout.header)
         except csv.Error:
             cells = []
             too_long = feed.size > MAX_RECORD_CHARACTERS
             problem = TOO_LONG if too_long else "a quote is not closed, or not doubled"
             # An open quote swallows the records below it, which may well be sound.
             feed.keep_first_line()
-        number, raw = feed.taken[0][0], "".join(line for _, line in feed.taken)
+        number, raw = feed.taken[0]
+        if len(feed.taken) > 1:
+            raw = "".join(line for _, line in feed.taken)
         if problem and problem != TOO_LONG and layout.separator in ("\t", _NO_SEPARATOR):
             # These files are often written with no quoting, so a quote is just text.
             feed.keep_first_line()
@@ -135,7 +134,7 @@ def _split_rows(
             problem = text.not_decoded
         if problem:
             kept = raw.rstrip("\r\n") if len(raw) <= MAX_RECORD_CHARACTERS else None
-            yield Reject(problem, origin, number, raw=kept)
+            yield Reject(problem, origin, number, raw=kept, header=header)
         else:
             yield Cells(number, cells)
 
@@ -143,8 +142,6 @@ def _split_rows(
 def _fit(cells: list[str], header: Sequence[str]) -> str | None:
     """Make the row as wide as the header by empty cells alone, or say why it can't be."""
     width = len(header)
-    if len(cells) == width:
-        return None
     surplus = cells[width:] if len(cells) > width else header[len(cells) :]
     if any(map(str.strip, cells)) and any(map(str.strip, surplus)):
         advice = "Put quotes around a cell that holds a separator or a line break"

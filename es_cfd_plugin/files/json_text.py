@@ -5,13 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import orjson
+
 from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.files.objects import row_of
+from es_cfd_plugin.files.rejects import REJECTED_KEY
 from es_cfd_plugin.files.rows import (
     MAX_RECORD_CHARACTERS,
     TOO_LONG,
     Origin,
     ReadOptions,
+    Record,
     Reject,
     Row,
 )
@@ -33,6 +37,8 @@ def read_json_lines(text: Text, origin: Origin, options: ReadOptions) -> Iterato
         # Files joined with `cat` keep their byte-order marks.
         elif not (line := line.lstrip("\ufeff").strip()):
             continue
+        elif (record := _ordinary_record(line)) is not None:
+            yield Row(record, origin, number)
         elif is_undecoded(line):
             yield Reject(text.not_decoded, origin, number, raw=line)
         else:
@@ -40,6 +46,21 @@ def read_json_lines(text: Text, origin: Origin, options: ReadOptions) -> Iterato
                 yield row_of(_DECODER.decode(line), origin, number)
             except (ValueError, RecursionError) as error:
                 yield Reject(_broken(error), origin, number, raw=line)
+
+
+def _ordinary_record(line: str) -> Record | None:
+    """The record, if the fast parser gives just what the careful way would."""
+    try:
+        record = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return None
+    if not isinstance(record, dict) or REJECTED_KEY in record:
+        return None
+    for value in record.values():
+        # It rounds very long integers, which inside a list or object would go unseen.
+        if type(value) in (dict, list) or (type(value) in (int, float) and abs(value) >= 2**63):
+            return None
+    return record
 
 
 def read_json(text: Text, origin: Origin, options: ReadOptions) -> Iterator[Row | Reject]:

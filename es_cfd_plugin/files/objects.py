@@ -1,6 +1,5 @@
 """Records that come as objects, with no header: from JSON, Parquet or Python."""
 
-import difflib
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import orjson
 
 from es_cfd_plugin.files.plain import plain
-from es_cfd_plugin.files.rejects import REJECTED_KEY
+from es_cfd_plugin.files.rejects import NOT_MENDED, REJECTED_KEY
 from es_cfd_plugin.files.rows import (
     LOOKAHEAD_CHARACTERS,
     LOOKAHEAD_RECORDS,
@@ -26,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 def row_of(value: Any, origin: Origin, line: int) -> Row | Reject:
+    """The row for any value, made plain. It may be an entry in a file of rejects."""
     if not isinstance(value, Mapping):
         reason = f"a record must be an object with named fields, not {type(value).__name__}"
         return Reject(reason, origin, line, raw=repr(value))
@@ -37,8 +37,10 @@ def row_of(value: Any, origin: Origin, line: int) -> Row | Reject:
     if not isinstance(note, dict):
         return Row(record, origin, line)
     if not record:
-        reason = "this rejected line is not yet mended. Replace it with the record as JSON"
-        return Reject(reason, origin, line, raw=note.get("raw"))
+        # From `value`, where the bytes that did not decode can still be told.
+        written = {key: x for key, x in value[REJECTED_KEY].items() if isinstance(x, str)}
+        raw, header = written.get("raw"), written.get("header")
+        return Reject(NOT_MENDED, origin, line, raw=raw, header=header)
     return Row(record, origin, line, str(note["id"]) if note.get("id") else None)
 
 
@@ -70,6 +72,8 @@ def with_fields_checked(
         else:
             size += len(row.raw or "")
     if missing and present:
+        import difflib
+
         # Objects may leave a field out, so one text field of several may well be absent.
         others = [name.casefold() for name in present if name not in options.named]
         misspelt = any(difflib.get_close_matches(x.casefold(), others, 1, 0.7) for x in missing)

@@ -11,18 +11,18 @@ from typing import Any
 from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.files.columns import READINGS
 from es_cfd_plugin.files.delimited import read_delimited
-from es_cfd_plugin.files.json_text import read_json, read_json_lines
-from es_cfd_plugin.files.objects import rows_of, with_fields_checked
 from es_cfd_plugin.files.rows import Origin, ReadOptions, Record, Reject, Row
 from es_cfd_plugin.files.source import (
     FORMATS,
     Text,
+    encoding_of,
     format_of,
     not_decoded,
     open_bytes,
     origin_of,
     seekable,
 )
+from es_cfd_plugin.limits import excess_of
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def read_rows(
     fields: str | Sequence[str] = (),
     *,
     id_field: str | None = None,
-    spellings: Sequence[str] = (),
+    spellings: Iterable[str] = (),
     encoding: str | None = None,
     format: str | None = None,
     date_order: str | None = None,
@@ -69,9 +69,7 @@ def read_rows(
     and take the name among `spellings` from which they differ only in case or spacing.
     """
     fields = [fields] if isinstance(fields, str) else fields
-    options = ReadOptions(
-        fields, id_field, spellings, encoding or "UTF-8", format, date_order, decimal
-    )
+    options = ReadOptions(fields, id_field, (), encoding or None, format, date_order, decimal)
     _check(options)
     items: Iterator[Any] = iter(
         [sources] if isinstance(sources, str | os.PathLike | Mapping) else sources
@@ -79,11 +77,21 @@ def read_rows(
     first = next(items, _NOTHING)
     if first is _NOTHING:
         return iter(())
-    if not isinstance(first, str | os.PathLike):
+    if isinstance(first, str | os.PathLike):
+        paths: list[str] = [os.fspath(path) for path in (first, *items)]
+        files = [(path, origin_of(path)) for path in paths]
+        rows = _read_files(files, replace(options, spellings=list(spellings)))
+    else:
+        from es_cfd_plugin.files.objects import rows_of, with_fields_checked
+
         origin = Origin("the input", unit="record")
-        return with_fields_checked(rows_of(chain([first], items), origin), origin, options)
-    paths: list[str] = [os.fspath(path) for path in (first, *items)]
-    return _read_files([(path, origin_of(path)) for path in paths], options)
+        rows = with_fields_checked(rows_of(chain([first], items), origin), origin, options)
+    return (
+        row.rejected(excess)
+        if isinstance(row, Row) and (excess := excess_of(row.record, fields))
+        else row
+        for row in rows
+    )
 
 
 _NOTHING = object()
@@ -91,7 +99,7 @@ _NOTHING = object()
 
 def _check(options: ReadOptions) -> None:
     try:
-        io.TextIOWrapper(io.BytesIO(), options.encoding)
+        io.TextIOWrapper(io.BytesIO(), options.encoding or "UTF-8")
     except LookupError:
         raise CfdError(
             f"There is no encoding {options.encoding!r}. Give --encoding a name such as cp1252."
@@ -121,23 +129,22 @@ def _read_files(files: list[tuple[str, Origin]], options: ReadOptions) -> Iterat
 
 def _read_file(path: str, origin: Origin, options: ReadOptions) -> Iterator[Row | Reject]:
     with open_bytes(path, origin) as stream:
+        encoding = encoding_of(stream, options)
         try:
             file_format = format_of(stream, origin, options)
             if file_format in ("parquet", "xlsx"):
                 with seekable(stream, origin) as file:
                     yield from _binary_reader(file_format)(file, origin, options)
             elif file_format == "csv":
-                yield from read_delimited(Text(stream, options.encoding), origin, options)
+                yield from read_delimited(Text(stream, encoding), origin, options)
             else:
-                read = read_json if file_format == "json" else read_json_lines
-                rows = read(Text(stream, options.encoding), origin, options)
-                yield from with_fields_checked(rows, origin, options)
+                yield from _read_objects(Text(stream, encoding), file_format, origin, options)
         except UnicodeError:
-            raise CfdError(f"Can't read {origin.name}: {not_decoded(options.encoding)}.") from None
+            raise CfdError(f"Can't read {origin.name}: {not_decoded(encoding)}.") from None
 
 
+# The other formats' readers load on first need, since some take longer than reading a file does.
 def _binary_reader(file_format: str) -> Callable[..., Iterator[Row | Reject]]:
-    # Imported here, because their libraries take longer to load than most files take to read.
     if file_format == "parquet":
         from es_cfd_plugin.files.parquet import read_parquet
 
@@ -145,3 +152,15 @@ def _binary_reader(file_format: str) -> Callable[..., Iterator[Row | Reject]]:
     from es_cfd_plugin.files.xlsx import read_xlsx
 
     return read_xlsx
+
+
+def _read_objects(
+    text: Text, file_format: str, origin: Origin, options: ReadOptions
+) -> Iterator[Row | Reject]:
+    from es_cfd_plugin.files.json_text import read_json, read_json_lines
+    from es_cfd_plugin.files.mending import mended
+    from es_cfd_plugin.files.objects import with_fields_checked
+
+    read = read_json if file_format == "json" else read_json_lines
+    rows = (mended(row, options) for row in read(text, origin, options))
+    return with_fields_checked(rows, origin, options)

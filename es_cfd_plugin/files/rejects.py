@@ -1,8 +1,9 @@
 """The file of rejected records: JSON Lines that can be mended and read again."""
 
+import filecmp
 import json
 from collections.abc import Iterable
-from itertools import count
+from itertools import count, takewhile
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -11,12 +12,14 @@ from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.files.rows import Reject
 
 REJECTED_KEY = "_rejected"
+NOT_MENDED = 'this rejected line is still broken. Mend its "raw", or replace it with the record'
 
 
 class RejectsFile:
     """Made when the first record is rejected. It never replaces a file, which may be half mended.
 
     If `path` is taken, a number goes before its suffix; `path` then holds the name that was used.
+    A run that rejects just what an earlier one did leaves no second copy.
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
@@ -30,6 +33,7 @@ class RejectsFile:
             "file": reject.origin.name,
             reject.origin.unit: reject.line,
             "id": reject.id,
+            "header": reject.header,
             "raw": reject.raw,
         }
         entry = {
@@ -47,8 +51,14 @@ class RejectsFile:
             ) from None
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        if self._file is None or self.path is None:
+            return
+        self._file.close()
+        for earlier in takewhile(self.path.__ne__, self._candidates()):
+            if filecmp.cmp(earlier, self.path, shallow=False):
+                self.path.unlink()
+                self.path = earlier
+                break
 
     def _create(self) -> IO[str]:
         self.path = next(path for path in self._candidates() if not _holds_data(path))

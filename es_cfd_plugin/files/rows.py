@@ -21,7 +21,7 @@ class ReadOptions:
     fields: Sequence[str] = ()
     id_field: str | None = None
     spellings: Sequence[str] = ()
-    encoding: str = "UTF-8"
+    encoding: str | None = None
     format: str | None = None
     date_order: str | None = None
     decimal: str | None = None
@@ -61,6 +61,8 @@ class Reject:
     record: Record | None = None
     raw: str | None = None
     id: str | None = None
+    # The line of column names, without which the `raw` of a table can't be read again.
+    header: str | None = None
 
     def __str__(self) -> str:
         identity = f" (id {self.id[:80]})" if self.id else ""

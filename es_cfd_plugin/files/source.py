@@ -1,17 +1,13 @@
 """Opening a file: its compression, its format and its text."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
+import json
 import re
-import shutil
 import sys
-import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,11 +17,7 @@ from es_cfd_plugin.files.rows import MAX_RECORD_CHARACTERS, Origin, ReadOptions
 FORMATS = ("csv", "jsonl", "json", "parquet", "xlsx")
 
 _PEEK_BYTES = 1 << 16
-_DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "lzma": rb"\xfd7zXZ"}
 _FORMAT_OF_MAGIC = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 _FORMAT_OF_SUFFIX = {
@@ -55,13 +47,12 @@ def open_bytes(path: str, origin: Origin) -> Iterator[io.BufferedReader]:
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-            stream = _peekable(raw)
-            for magic, decompress in _DECOMPRESSORS.items():
-                if stream.peek().startswith(magic):
-                    stream = _peekable(stack.enter_context(decompress(stream)))
+            stream = _peekable(raw, origin)
+            for module, magic in _COMPRESSIONS.items():
+                if re.match(magic, stream.peek()):
+                    unpacked = stack.enter_context(import_module(module).open(stream))
+                    stream = _peekable(unpacked, origin)
             yield stream
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
-        raise CfdError(f"{origin.name} is damaged or cut short: {error}. Copy it again.") from None
     except OSError as error:
         raise CfdError(f"Can't read {origin.name}: {error.strerror or error}.") from None
 
@@ -69,25 +60,34 @@ def open_bytes(path: str, origin: Origin) -> Iterator[io.BufferedReader]:
 class _Borrowed(io.RawIOBase):
     """Reads what a stream has ready, and leaves the stream open: it may be standard input."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Any, origin: Origin) -> None:
         self._stream = stream
+        self._origin = origin
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._stream.read1(len(buffer))
+        try:
+            data = self._stream.read1(len(buffer))
+        except Exception as error:  # Each decompressor has errors of its own.
+            raise CfdError(
+                f"{self._origin.name} is damaged or cut short: {error}. Copy it again."
+            ) from None
         buffer[: len(data)] = data
         return len(data)
 
 
-def _peekable(stream: Any) -> io.BufferedReader:
-    return io.BufferedReader(_Borrowed(stream), _PEEK_BYTES)
+def _peekable(stream: Any, origin: Origin) -> io.BufferedReader:
+    return io.BufferedReader(_Borrowed(stream, origin), _PEEK_BYTES)
 
 
 @contextmanager
 def seekable(stream: io.BufferedReader, origin: Origin) -> Iterator[IO[bytes]]:
     """The same bytes for a format that is read from its end: the file itself, or else a copy."""
+    import shutil
+    import tempfile
+
     if origin.path:
         with Path(origin.path).open("rb") as file:
             if file.peek()[:4] == stream.peek()[:4]:
@@ -97,6 +97,12 @@ def seekable(stream: io.BufferedReader, origin: Origin) -> Iterator[IO[bytes]]:
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
         yield copy
+
+
+def encoding_of(stream: io.BufferedReader, options: ReadOptions) -> str:
+    """What a byte-order mark says, or else the user's word, or else UTF-8."""
+    marked = json.detect_encoding(stream.peek()[:4])
+    return options.encoding or "UTF-8" if marked == "utf-8" else marked
 
 
 def format_of(stream: io.BufferedReader, origin: Origin, options: ReadOptions) -> str:
@@ -113,7 +119,7 @@ def format_of(stream: io.BufferedReader, origin: Origin, options: ReadOptions) -
     named = next((_FORMAT_OF_SUFFIX[x] for x in suffixes if x in _FORMAT_OF_SUFFIX), None)
     if named not in (None, "jsonl"):
         return named
-    start = head[:4096].decode(options.encoding, "ignore").lstrip("\ufeff")
+    start = head[:4096].decode(encoding_of(stream, options), "ignore").lstrip("\ufeff")
     if _JSON_DOCUMENT.match(start):
         return "json"
     return named or ("jsonl" if _JSON_LINE.search(start) or not start.strip() else "csv")
@@ -130,7 +136,7 @@ class Text:
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
         lines = decoder.decode(stream.peek()).split("\n")[:200]
         # Where most lines fail, the few that decode may do so by chance.
-        if "\0" in lines[0][:4] or sum(map(is_undecoded, lines)) > max(2, len(lines) // 2):
+        if sum(map(is_undecoded, lines)) > max(2, len(lines) // 2):
             raise UnicodeError
         self._stream = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
 
@@ -140,7 +146,7 @@ class Text:
         line = read_line(limit).removeprefix("\ufeff")
         while line:
             piece = line
-            while len(piece) >= limit - 1 and not piece.endswith(("\n", "\r")):
+            while len(piece) >= MAX_RECORD_CHARACTERS and not piece.endswith(("\n", "\r")):
                 piece = read_line(limit)
             yield line if piece is line else line.ljust(limit)
             line = read_line(limit)
@@ -156,5 +162,5 @@ def is_undecoded(text: str) -> bool:
 def not_decoded(encoding: str) -> str:
     return (
         f"the text is not valid {encoding}. Name the file's encoding with --encoding, such as "
-        "cp1252 (Western Windows), cp932 (Japanese Windows) or utf-16"
+        "cp1252 (Western Windows) or cp932 (Japanese Windows)"
     )

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from es_cfd_plugin.files.columns import (
     parse_boolean,
 )
 from es_cfd_plugin.files.header import column_names
+from es_cfd_plugin.files.numbers import split_unit
 from es_cfd_plugin.files.rows import (
     LOOKAHEAD_CHARACTERS,
     LOOKAHEAD_RECORDS,
@@ -27,6 +29,9 @@ from es_cfd_plugin.files.rows import (
 logger = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 1000
+# Ratings, ages and dates repeat, so a column keeps this many of its values parsed.
+_CACHED_VALUES = 512
+_LONGEST_VALUE = 200
 
 
 class Cells(NamedTuple):
@@ -64,7 +69,9 @@ def read_table(
 
 def _is_data(cells: Sequence[str], header: Sequence[str]) -> bool:
     """False for an empty row, and for the header again, as in files that were joined."""
-    return any(map(str.strip, cells)) and (cells != header or len(header) == 1)
+    if len(header) > 1 and cells[-1] == header[-1] and cells[1:] == header[1:]:
+        return cells[0].lstrip("\ufeff").strip('"') != header[0]
+    return any(map(str.strip, cells))
 
 
 class _Typing:
@@ -81,7 +88,7 @@ class _Typing:
         self._origin = origin
         self._stated = {"decimal": options.decimal, "date_order": options.date_order}
         self._usual = {"decimal": usual_decimal, "date_order": None}
-        self._parsers: dict[str, Parser] = {}
+        self._converters: dict[str, Parser] = {}
         self._empty_so_far: list[Column] = []
 
     def study(self, rows: Iterator[Cells | Reject]) -> Iterator[Cells | Reject]:
@@ -111,12 +118,10 @@ class _Typing:
     def apply(self, record: Record) -> None:
         if self._empty_so_far:
             self._decide_late(record)
-        for name, parse in self._parsers.items():
+        for name, convert in self._converters.items():
             if name in record:
-                text = record[name].strip()
-                value = parse(text) if text else None
-                if value is not None or not text:
-                    record[name] = value
+                text = record[name]
+                record[name] = convert(text) if len(text) < _LONGEST_VALUE else text
 
     def _decide_late(self, record: Record) -> None:
         waiting, self._empty_so_far = self._empty_so_far, []
@@ -131,10 +136,10 @@ class _Typing:
         kind = column.kind
         if not column.count:
             self._empty_so_far.append(column)
-        elif kind == "boolean":
-            self._parsers[column.name] = parse_boolean
         elif kind is not None:
-            self._parsers[column.name] = self._parser(column, kind)
+            parse = parse_boolean if kind == "boolean" else self._parser(column, kind)
+            convert = partial(_converted, parse, column.unit)
+            self._converters[column.name] = lru_cache(_CACHED_VALUES)(convert)
 
     def _parser(self, column: Column, option: str) -> Parser:
         parse, choices = READINGS[option]
@@ -164,6 +169,16 @@ class _Typing:
     def _in_doubt(self, column: Column) -> bool:
         kind = column.kind
         return kind is not None and kind in column.doubtful and not self._choice(column, kind)
+
+
+def _converted(parse: Parser, unit: str, cell: str) -> Any:
+    text = cell.strip()
+    if not text:
+        return None
+    if unit and (split := split_unit(text))[1] == unit:
+        text = split[0]
+    value = parse(text)
+    return cell if value is None else value
 
 
 def _observe(columns: dict[int, Column], sample: Sequence[Sequence[str]]) -> None:

@@ -5,13 +5,13 @@ refuses a record that says "n/a".
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from es_cfd_plugin.documents import TAGS_KEY, Record
 from es_cfd_plugin.files.columns import is_identifier_name, means_no_value
 from es_cfd_plugin.files.dates import is_iso_date
-from es_cfd_plugin.files.numbers import is_digit_code
+from es_cfd_plugin.files.numbers import is_digit_code, is_plain_number
 from es_cfd_reranker.schema import Json, mapped_fields
 
 _KEYWORD = {"type": "keyword", "ignore_above": 1024}
@@ -42,7 +42,9 @@ _TEMPLATES = [
 _EXACT_DOUBLE = 2**53
 
 
-def mapping_for(sample: Iterable[Record], mapping: Mapping[str, Any], *, is_new: bool) -> Json:
+def mapping_for(
+    sample: Iterable[Record], mapping: Mapping[str, Any], fields: Sequence[str]
+) -> Json:
     """The body of `PUT _mapping` for the sample's unmapped fields; empty if nothing is needed.
 
     An index whose owner has set rules for new fields is left to those rules.
@@ -64,6 +66,9 @@ def mapping_for(sample: Iterable[Record], mapping: Mapping[str, Any], *, is_new:
         for path, counts in kinds.items()
         if path not in mapped and path not in objects and closed.isdisjoint(_parents(path))
     }
+    # Rules for later fields go only into an index that is ours: one that has just the tags' set-up.
+    ours = {TAGS_KEY, *(name.partition(".")[0] for name in fields)}
+    is_new = not templates and ours.issuperset(mapping.get("properties", ()))
     return ({"properties": properties} if properties else {}) | (
         {"dynamic_templates": _TEMPLATES} if is_new else {}
     )
@@ -94,9 +99,14 @@ def _kind(value: Any) -> str:
         return "long"
     if not isinstance(value, str):
         return "number"
-    if is_iso_date(value) or (len(value) == 19 and is_iso_date(value.replace(" ", "T"))):
+    if len(value) in (10, 19):
+        value = value.replace(" ", "T").replace("/", "-")
+    if is_iso_date(value):
         return "date"
-    return "code" if is_digit_code(value) else "text"
+    if is_digit_code(value):
+        return "code"
+    # JSON exports often quote their numbers, and the engine reads those as numbers too.
+    return "number" if is_plain_number(value) else "text"
 
 
 def _definition(path: str, counts: Counter[str]) -> Json:

@@ -11,6 +11,7 @@ from es_cfd_plugin.documents import TAGS_KEY, field_values
 from es_cfd_plugin.files import Reject, Row
 
 _LONGEST_ID_BYTES = 512
+_CACHE_KILOBYTES = 16_000
 
 
 class Ids:
@@ -23,7 +24,9 @@ class Ids:
         self._field = id_field
         self._stream_names: dict[str, bytes] = {}
         # A nameless database is a temporary file, so memory stays flat however many ids there are.
-        self._seen = sqlite3.connect("")
+        self._seen = sqlite3.connect("", check_same_thread=False)
+        self._seen.execute("PRAGMA journal_mode = OFF")
+        self._seen.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
         self._seen.execute(
             "CREATE TABLE seen (key PRIMARY KEY, content, place, times) WITHOUT ROWID"
         )
@@ -33,15 +36,17 @@ class Ids:
 
     def assign(self, row: Row) -> Row | Reject | None:
         """The row with its id, or None for an exact repeat of a row with the same given id."""
-        record = {key: value for key, value in row.record.items() if key != TAGS_KEY}
+        record = row.record
+        if TAGS_KEY in record:
+            record = {key: value for key, value in record.items() if key != TAGS_KEY}
         content = _digest(orjson.dumps(record, option=orjson.OPT_SORT_KEYS))
         if self._field is None and row.id is None:
-            return row._replace(id=self._derived_id(row, content))
+            return Row(row.record, row.origin, row.line, self._derived_id(row, content))
         try:
             given = _given_id(record, self._field) if self._field else str(row.id)
         except ValueError as error:
             return row._replace(id=None).rejected(str(error))
-        row = row._replace(id=given)
+        row = Row(row.record, row.origin, row.line, given)
         place = f"{row.origin.name}, {row.origin.unit} {row.line}"
         earlier = self._remember(given, content, place.encode(errors="replace"))
         if earlier is None:
@@ -80,8 +85,10 @@ def _digest(data: bytes) -> bytes:
 
 
 def _given_id(record: dict[str, Any], field: str) -> str:
-    values = list(field_values(record, field))
-    value = values[0] if len(values) == 1 else values or None
+    value = record.get(field)
+    if not isinstance(value, str | int):
+        values = list(field_values(record, field))
+        value = values[0] if len(values) == 1 else values or None
     if value is None or (isinstance(value, str) and not value.strip()):
         raise ValueError(f"it has no id in {field!r}")
     if isinstance(value, bool) or not isinstance(value, str | int | float):

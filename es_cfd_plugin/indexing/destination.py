@@ -1,0 +1,108 @@
+"""The index, alias or data stream that a load writes to, and what it already holds."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from es_cfd_plugin import mapping
+from es_cfd_plugin.cluster import Cluster, ClusterError, url_path
+from es_cfd_plugin.documents import TAGS_KEY, Record
+from es_cfd_plugin.errors import CfdError
+from es_cfd_plugin.indexing.field_types import mapping_for
+from es_cfd_plugin.layout import Setup
+from es_cfd_reranker.schema import Json
+
+logger = logging.getLogger(__name__)
+
+_BAD_REQUEST = 400
+_FORBIDDEN = 403
+_DEFAULT_RESULT_WINDOW = 10_000
+
+
+class Destination:
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        if name == "_all" or {"*", ","} & set(name):
+            raise CfdError(f"{name!r} names several indices. Give one index or alias to write to.")
+        self.cluster = cluster
+        self.name = name
+
+    @cached_property
+    def _before(self) -> dict[str, Json]:
+        """The indices behind the name before the load, looked up on first need."""
+        return mapping.describe(self.cluster, self.name)
+
+    @cached_property
+    def _is_data_stream(self) -> bool:
+        return any(each.get("data_stream") == self.name for each in self._before.values())
+
+    def field_names(self) -> list[str]:
+        mappings = (each.get("mappings", {}) for each in self._before.values())
+        return [
+            name for each in mappings for name in each.get("properties", ()) if name != TAGS_KEY
+        ]
+
+    def set_up(
+        self, sample: list[Record], fields: Sequence[str], settings: Json, language: str
+    ) -> Setup:
+        """Create what is missing: the index, the tags' mapping, and types for the other fields."""
+        is_new = not self._before
+        setup = mapping.set_up(self.cluster, self.name, fields, settings, language)
+        if is_new:
+            logger.info("Created index %s for text in %s", self.name, language)
+        else:
+            self.refresh()  # What an interrupted load wrote last must be found too.
+        for name, description in mapping.describe(self.cluster, self.name).items():
+            if update := mapping_for(sample, description.get("mappings", {}), setup.fields):
+                try:
+                    self.cluster.request("PUT", url_path(name, "_mapping"), update)
+                except ClusterError as error:
+                    # Another load came first, or some record is over a limit and will fail alone.
+                    if error.status != _BAD_REQUEST:
+                        raise
+                    logger.warning("The engine will choose the types of new fields. %s", error)
+        return setup
+
+    def stored(self, ids: list[str]) -> dict[str, Json]:
+        """By id, the hit of each document that is there.
+
+        It takes a search to find one in an index that has since rolled over, or under a routing.
+        """
+        hits: dict[str, Json] = {}
+        for start in range(0, len(ids) if self._before else 0, self._page_size):
+            page = ids[start : start + self._page_size]
+            query = {"query": {"ids": {"values": page}}, "seq_no_primary_term": True}
+            reply = self._if_allowed("_search", query | {"size": len(page)})
+            hits |= {hit["_id"]: hit for hit in (reply["hits"]["hits"] if reply else ())}
+        return hits
+
+    @cached_property
+    def _page_size(self) -> int:
+        settings = (each.get("settings", {}).get("index", {}) for each in self._before.values())
+        windows = (int(each.get("max_result_window", _DEFAULT_RESULT_WINDOW)) for each in settings)
+        return min(windows, default=_DEFAULT_RESULT_WINDOW)
+
+    def operation(self, id_: str | None, hit: Json | None) -> Json:
+        """The bulk operation that writes a document, in the place of its earlier self if any."""
+        if hit is None:
+            return {"create" if self._is_data_stream else "index": {"_id": id_}}
+        place = {"_id": id_}
+        if len(self._before) > 1 or self._is_data_stream:
+            place["_index"] = hit["_index"]
+        if "_routing" in hit:
+            place["routing"] = hit["_routing"]
+        if self._is_data_stream:
+            place |= {"if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}
+        return {"index": place}
+
+    def refresh(self) -> None:
+        self._if_allowed("_refresh")
+
+    def _if_allowed(self, endpoint: str, body: Any = None) -> Any:
+        """A request that a load can do without, should its credentials only allow writing."""
+        try:
+            return self.cluster.request("POST", url_path(self.name, endpoint), body)
+        except ClusterError as error:
+            if error.status != _FORBIDDEN:
+                raise
+            return None
