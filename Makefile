@@ -15,7 +15,7 @@ lint: $(VENV)/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-BENCHMARKS ?= tagging indexing search gateway backfill
+BENCHMARKS ?= tagging indexing search gateway backfill relevance position
 
 bench: $(VENV)/dev.installed
 	$(BIN)/pip install --quiet --group bench
@@ -31,9 +31,9 @@ $(VENV)/base.installed: pyproject.toml | $(VENV)/pip.installed
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-# torch is pinned because other versions bring gigabytes of CUDA. Client 8 caps the transport
-# below what client 9 needs, but runs on it.
+# torch is pinned because other versions bring gigabytes of CUDA. Clients 8 and 9 need different
+# transports, so 8 gets a folder of its own.
 $(VENV)/dev.installed: pyproject.toml | $(VENV)/pip.installed
-	$(BIN)/pip install --quiet --editable ".[train]" --group dev "torch==2.13.0"
-	$(BIN)/pip install --quiet --no-deps elasticsearch8
+	$(BIN)/pip install --quiet --editable ".[train,ray]" --group dev "torch==2.13.0"
+	$(BIN)/pip install --quiet --upgrade --target $(VENV)/client8 elasticsearch8
 	@touch $@ $(VENV)/base.installed

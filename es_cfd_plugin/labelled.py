@@ -1,12 +1,12 @@
 """Files of sentences, with or without labels, for training and evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.files import Reject, Row, Sources, read_rows
 
-SENTENCE_COLUMNS = ("sentence", "text")
+SENTENCE_COLUMNS = ("sentence", "text", "clause")
 LABEL_COLUMNS = ("label", "is_counterfactual", "counterfactual", "gold_label")
 LANGUAGE_COLUMN = "language"
 
@@ -21,6 +21,8 @@ class Sentence(NamedTuple):
     language: str | None
     label: int | None
     place: str
+    record: Mapping[str, Any] | None = None
+    """The whole row."""
 
 
 def read_sentences(
@@ -29,12 +31,13 @@ def read_sentences(
     labelled: bool = True,
     field: str | None = None,
     label_field: str | None = None,
+    spellings: Sequence[str] = (),
     **file_options: Any,
 ) -> list[Sentence]:
     """Every row. One that can't be read is an error, since leaving it out would skew a result."""
     text_columns = [field] if field else SENTENCE_COLUMNS
     label_columns = [label_field] if label_field else LABEL_COLUMNS
-    spellings = [*text_columns, *label_columns, LANGUAGE_COLUMN]
+    spellings = [*text_columns, *label_columns, LANGUAGE_COLUMN, *spellings]
     sentences = []
     for row in read_rows(sources, spellings=spellings, **file_options):
         if isinstance(row, Reject):
@@ -50,7 +53,7 @@ def read_sentences(
                     "sentence and 0 for any other (or true and false, or yes and no)."
                 )
         language = str(row.record.get(LANGUAGE_COLUMN) or "").strip().lower()
-        sentences.append(Sentence(text, language or None, label, place))
+        sentences.append(Sentence(text, language or None, label, place, row.record))
     return sentences
 
 

@@ -70,8 +70,9 @@ class Setup:
         entries: list[Record] = [{} for _ in owners]
         for field in (name for name, around in self.holders.items() if around == holder):
             name = relative_path(field, holder)
+            tag = document[TAGS_KEY].get(field, _UNTAGGED)
             by_item: dict[int, list[Record]] = {}
-            for sentence in document[TAGS_KEY].get(field, _UNTAGGED)["sentences"]:
+            for sentence in tag["sentences"]:
                 by_item.setdefault(sentence.get("item", 0), []).append(sentence)
             first = 0
             for owner, entry in zip(owners, entries, strict=True):
@@ -79,7 +80,7 @@ class Setup:
                 items = range(first, first + len(texts))
                 own = [sentence for item in items for sentence in by_item.get(item, ())]
                 if has_field(owner, name):
-                    entry[name] = passages(*split_text(texts, {"sentences": own}, first))
+                    entry[name] = passages(*split_text(texts, tag | {"sentences": own}, first))
                 first += len(texts)
         for owner, entry in zip(owners, entries, strict=True):
             if not isinstance(owner, dict):

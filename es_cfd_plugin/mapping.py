@@ -6,13 +6,13 @@ from typing import Any
 
 from es_cfd_plugin.cluster import Cluster, ClusterError, url_path
 from es_cfd_plugin.errors import CfdError
+from es_cfd_plugin.field_definitions import JAPANESE_ANALYSIS, SUMMARY, mirror_of, new_field
 from es_cfd_plugin.layout import Setup
-from es_cfd_reranker.languages import STEMMERS
+from es_cfd_plugin.taggable import joined_fields, text_targets, why_not_taggable
 from es_cfd_reranker.schema import (
     COUNTERFACTUAL_TEXT,
     FACTUAL_TEXT,
     TAGS_KEY,
-    TEXT_TYPES,
     Json,
     MappedField,
     mapped_fields,
@@ -23,37 +23,6 @@ from es_cfd_reranker.schema import (
 FORMAT_VERSION = 1
 # When this process last changed a mapping. Whatever it cached before then is out of date.
 last_set_up = float("-inf")
-
-# Single characters are indexed so that a one-character query finds them. Longer queries use
-# pairs only, or they would match every text that shares one kana. Phrases need the positions
-# of the indexed form.
-_JAPANESE_FIELD = {
-    "analyzer": "cfd_japanese",
-    "search_analyzer": "cfd_japanese_search",
-    "search_quote_analyzer": "cfd_japanese",
-}
-_JAPANESE_ANALYSIS = {
-    "filter": {"cfd_characters_and_pairs": {"type": "cjk_bigram", "output_unigrams": True}},
-    "analyzer": {
-        name: {
-            "type": "custom",
-            "tokenizer": "standard",
-            "filter": ["cjk_width", "lowercase", ngrams],
-        }
-        for name, ngrams in [
-            ("cfd_japanese", "cfd_characters_and_pairs"),
-            ("cfd_japanese_search", "cjk_bigram"),
-        ]
-    },
-}
-_SUMMARY = {
-    "language": {"type": "keyword"},
-    "counterfactual": {"type": "boolean"},
-    "probability": {"type": "float"},
-    "clues": {"type": "keyword", "ignore_above": 256},
-    "model": {"type": "keyword", "ignore_above": 256},
-}
-_COPIED_PARAMETERS = ("analyzer", "search_analyzer", "search_quote_analyzer", "max_shingle_size")
 
 
 def index_path(index: str) -> str:
@@ -149,7 +118,7 @@ def setup_of(index: str, description: Mapping[str, Any]) -> Setup | None:
         )
     mapped = {entry.path: entry for entry in mapped_fields(mapping)}
     fields = tuple(name for name in recorded["fields"] if name in mapped)
-    joined = _joined_fields(mapped, fields)
+    joined = joined_fields(mapped, fields)
     holders = {name: mapped[name].holder for name in (*fields, *sorted(joined))}
     return Setup(fields, recorded["settings"], holders, frozenset(joined))
 
@@ -171,12 +140,12 @@ def mapping_update(
     update: Json = {}
     for name in tagged:
         if name not in mapped and create:
-            mapped[name] = _new_field(name, mapped, description, language)
+            mapped[name] = new_field(name, mapped, description, language)
             _put(update, name, dict(mapped[name].definition), mapped)
-        if problem := _problem(name, mapped):
+        if problem := why_not_taggable(name, mapped):
             raise CfdError(f"Field {name!r} of index {index!r} can't be tagged: {problem}")
-    joined = _joined_fields(mapped, tagged)
-    targets = _text_targets(mapped, tagged)
+    joined = joined_fields(mapped, tagged)
+    targets = text_targets(mapped, tagged)
     for holder in {"", *(mapped[name].holder for name in tagged)}:
         path = tags_path(holder)
         if path in mapped and not (earlier and mapped[path].type == "nested"):
@@ -187,11 +156,11 @@ def mapping_update(
         # Only `nested` keeps our fields out of searches over all fields.
         _put(update, path, {"type": "nested", "dynamic": "false"}, mapped)
     for name in tagged:
-        for key, definition in _SUMMARY.items():
+        for key, definition in SUMMARY.items():
             _put(update, f"{TAGS_KEY}.{name}.{key}", definition, mapped)
     for name in {*tagged, *joined}:
         for key in (COUNTERFACTUAL_TEXT, FACTUAL_TEXT):
-            mirror = _mirror(mapped[name].definition)
+            mirror = mirror_of(mapped[name].definition)
             if copies := [target for target in mapped[name].copy_to if target in targets]:
                 mirror["copy_to"] = [_passages_path(mapped[target], key) for target in copies]
             _put(update, _passages_path(mapped[name], key), mirror, mapped)
@@ -202,7 +171,7 @@ def mapping_update(
 
 def _create_index(cluster: Cluster, index: str, language: str | None) -> None:
     # Fields are added afterwards, so that those of a matching index template win.
-    body = {"settings": {"analysis": _JAPANESE_ANALYSIS}} if language == "ja" else {}
+    body = {"settings": {"analysis": JAPANESE_ANALYSIS}} if language == "ja" else {}
     try:
         cluster.request("PUT", index_path(index), body)
     except ClusterError as error:
@@ -223,91 +192,8 @@ def _check_nested_queries_allowed(cluster: Cluster, index: str) -> None:
             ) from error
 
 
-def _new_field(
-    name: str,
-    mapped: Mapping[str, MappedField],
-    description: Mapping[str, Any],
-    language: str | None,
-) -> MappedField:
-    analyzers = description.get("settings", {}).get("index", {}).get("analysis", {})
-    definition = {"type": "text"}
-    if language == "ja" and "cfd_japanese" in analyzers.get("analyzer", {}):
-        definition |= _JAPANESE_FIELD
-    elif language in STEMMERS:
-        definition["analyzer"] = STEMMERS[language]
-    nested = [entry.path for entry in _ancestors(name, mapped) if entry.type == "nested"]
-    return MappedField(name, definition, max(nested, key=len, default=""))
-
-
-def _ancestors(name: str, mapped: Mapping[str, MappedField]) -> list[MappedField]:
-    return [entry for path, entry in mapped.items() if name.startswith(f"{path}.")]
-
-
-def _holds_text(entry: MappedField) -> bool:
-    forms = [entry.definition, *entry.definition.get("fields", {}).values()]
-    return any(form.get("type") in TEXT_TYPES and form.get("index", True) for form in forms)
-
-
-def _problem(name: str, mapped: Mapping[str, MappedField]) -> str | None:
-    """Why searches on this field could not be demoted, and what to do."""
-    if TAGS_KEY in name.split("."):
-        return f"the name {TAGS_KEY!r} is kept for tags. Rename the field."
-    if name not in mapped:
-        texts = [path for path, entry in mapped.items() if _holds_text(entry) and not entry.parent]
-        known = [path for path in texts if TAGS_KEY not in path.split(".")]
-        return f"it is not in the mapping. The text fields are: {', '.join(known) or 'none'}."
-    entry = mapped[name]
-    if original := entry.parent or entry.definition.get("path"):
-        return f"it has no value of its own. Tag {original!r}, which covers it."
-    if sources := [path for path, other in mapped.items() if name in other.copy_to]:
-        return f"copy_to fills it. Tag its sources, which covers it: {', '.join(sources)}."
-    if not _holds_text(entry) and not _text_targets(mapped, [name]):
-        return f"it is mapped as {entry.type}, not as searchable text. Add a text multi-field."
-    for outer in _ancestors(name, mapped):
-        if outer.type not in ("object", "nested") or not outer.definition.get("enabled", True):
-            return f"{outer.path!r} does not index the fields inside it. Reindex it as an object."
-        if outer.definition.get("include_in_parent") or outer.definition.get("include_in_root"):
-            return (
-                f"{outer.path!r} is also indexed in its parent, which would expose the tags to "
-                "searches over all fields. Reindex without include_in_parent and include_in_root."
-            )
-    if missing := [target for target in entry.copy_to if target not in mapped]:
-        return f"its copy_to target {missing[0]!r} is not mapped yet. Map it first."
-    for other in _joined_fields(mapped, [name]):
-        if mapped[other].holder != entry.holder:
-            return (
-                f"copy_to joins it with {other!r} across the edge of a nested object, where tags "
-                "can't follow. Remove that copy_to and search the fields with multi_match."
-            )
-    return None
-
-
-def _text_targets(mapped: Mapping[str, MappedField], tagged: Sequence[str]) -> set[str]:
-    targets = {target for name in tagged for target in mapped[name].copy_to}
-    return {target for target in targets if target in mapped and _holds_text(mapped[target])}
-
-
-def _joined_fields(mapped: Mapping[str, MappedField], tagged: Sequence[str]) -> set[str]:
-    targets = _text_targets(mapped, tagged)
-    return targets | {path for path, entry in mapped.items() if targets.intersection(entry.copy_to)}
-
-
 def _passages_path(entry: MappedField, key: str) -> str:
     return f"{tags_path(entry.holder)}.{relative_path(entry.path, entry.holder)}.{key}"
-
-
-def _mirror(definition: Mapping[str, Any]) -> Json:
-    """A field that analyzes passages as `definition` does the whole text. It never scores."""
-    as_you_type = definition.get("type") == "search_as_you_type"
-    mirror: Json = {"type": "search_as_you_type" if as_you_type else "text", "norms": False}
-    if definition.get("type") in TEXT_TYPES:
-        mirror |= {key: definition[key] for key in _COPIED_PARAMETERS if key in definition}
-    multi_fields = {
-        suffix: _mirror(form)
-        for suffix, form in definition.get("fields", {}).items()
-        if form.get("type") in TEXT_TYPES
-    }
-    return mirror | ({"fields": multi_fields} if multi_fields else {})
 
 
 def _put(update: Json, path: str, definition: Json, mapped: Mapping[str, MappedField]) -> None:

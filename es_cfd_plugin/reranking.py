@@ -53,13 +53,18 @@ def rerank(
     ]
     _check_fields_exist(names, given, records, texts)
     split = [
-        [FieldText(*split_text(own[name], tag), tag.get("language", "")) for name, tag in by_field]
+        [_field_text(own[name], tag) for name, tag in by_field]
         for own, by_field in zip(texts, _tags(records, texts, tagger), strict=True)
     ]
     plain = _own_scores(given) if scores is None else list(scores)
     return [
         RankedHit(given[hit.position], *hit) for hit in rescore(query, split, plain, mode, weight)
     ]
+
+
+def _field_text(texts: str | list[str], tag: Tag) -> FieldText:
+    whole = [texts] if isinstance(texts, str) else texts
+    return FieldText(whole, *split_text(texts, tag), tag.get("language", ""))
 
 
 def _as_list(hits: Any) -> list[Hit]:

@@ -31,8 +31,8 @@ _CHUNKS_ON_THREADS = 40
 class Tagger:
     """Finds the counterfactual sentences of texts. Load it once; threads may share it.
 
-    `model` is a folder or a hub id, the bundled model by default. With `screen=False` every
-    sentence goes through the network. Long inputs use `cores`, by default all.
+    `model` is a folder or a hub id, the bundled model by default. With `shortcuts=False` every
+    sentence goes through the whole network. Long inputs use `cores`, by default all.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Tagger:
         device: str | None = None,
         threshold: float | None = None,
         scope: str | None = None,
-        screen: bool = True,
+        shortcuts: bool = True,
         cores: int | None = None,
     ) -> None:
         self._options: dict[str, Any] = {
@@ -52,18 +52,21 @@ class Tagger:
             "device": device,
             "threshold": threshold,
             "scope": scope,
-            "screen": screen,
+            "shortcuts": shortcuts,
         }
         self._texts = TextTagger(**self._options)
         self.device = self._texts.device
+        self.languages = self._texts.languages
+        self._source = str(Path(model).resolve()) if model and Path(model).is_dir() else model
         self.cores = cores or _usable_cores()
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All that decides a text's tag."""
+        """All that decides a text's tag, and the `source` from which a gateway loads the model."""
         texts = self._texts
         return {
             "model": texts.model_id,
+            "source": self._source and str(self._source),
             "language": texts.language,
             "threshold": texts.threshold,
             "scope": texts.scope,
@@ -118,6 +121,11 @@ class Tagger:
     ) -> Iterator[Result]:
         limit = _CHUNK_CHARACTERS["cpu" if self.device == "cpu" else "gpu"]
         chunks = in_chunks(items, lambda item: characters(item) + _ITEM_CHARACTERS, limit)
+        return self._map_chunks(job, chunks)
+
+    def _map_chunks(
+        self, job: Callable[[TextTagger, list[Item]], Result], chunks: Iterator[list[Item]]
+    ) -> Iterator[Result]:
         threads = min(self.cores, _THREADS)
         early = islice(chunks, _CHUNKS_ON_THREADS if self.cores > threads else None)
         with ThreadPoolExecutor(threads) as pool:

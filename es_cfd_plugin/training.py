@@ -41,7 +41,7 @@ def train(
     epochs: int = 3,
     learning_rate: float | None = None,
     seed: int = 0,
-    screen: bool = True,
+    shortcuts: bool = True,
     device: str | None = None,
     overwrite: bool = False,
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
@@ -76,7 +76,7 @@ def train(
         raise CfdError("Training needs torch. Install es-cfd-plugin with its `train` extra.")
     from es_cfd_ingest.training.run import Recipe, train_model
 
-    recipe = Recipe(base, layers, epochs, learning_rate, seed, teachers, phrases, screen, device)
+    recipe = Recipe(base, layers, epochs, learning_rate, seed, teachers, phrases, shortcuts, device)
     train_model(corpus, recipe, folder, progress)
     checked = [Sentence(e.text, e.language, int(e.positive), "validation") for e in corpus.valid]
     return evaluate_sentences(checked, Tagger(folder, device=device))

@@ -88,7 +88,7 @@ class Builder:
                 [row for row in all_rows(self.sources, split) if row.language in languages]
                 for split in ("train", "valid")
             )
-            options = ("--base", base, "--epochs", 2, "--no-screen", *no_clues(languages))
+            options = ("--base", base, "--epochs", 2, "--no-shortcuts", *no_clues(languages))
             self.train(name, train, valid, *options)
         return self.work / name
 

@@ -67,9 +67,9 @@ def span_overlap(sources: Sources, tagger: Tagger) -> str:
 )
 @click.option("--model", help="[default: the bundled one]")
 @click.option("--split", type=click.Choice(["test", "valid"]), default="test", show_default=True)
-@click.option("--screen/--no-screen", default=True)
-def report(data: Path, model: str | None, split: str, screen: bool) -> None:
-    sources, tagger = Sources(data), Tagger(model, screen=screen)
+@click.option("--shortcuts/--no-shortcuts", default=True)
+def report(data: Path, model: str | None, split: str, shortcuts: bool) -> None:
+    sources, tagger = Sources(data), Tagger(model, shortcuts=shortcuts)
     print("| set | counterfactual | precision | recall | accuracy | MCC (95% interval) | ECE |")
     print("|---|---|---|---|---|---|---|")
     for name, rows in sets(sources, split):

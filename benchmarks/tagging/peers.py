@@ -61,6 +61,7 @@ class OurNetwork:
 
     def __init__(self, model: Model) -> None:
         self._network = load_network(model)
+        self._network.early_exit = None
         self._tokenizer = Tokenizer.from_buffer(model.parts[TOKENIZER])
         self._tokenizer.enable_padding()
         self._tokenizer.enable_truncation(model.window)

@@ -3,19 +3,22 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from es_cfd_plugin.tagging import Tagger
 
 Command = Callable[..., Any]
 
 
-class _FieldName(click.types.StringParamType):
+class FieldName(click.types.StringParamType):
     # Field names hold spaces, so ES_CFD_FIELD lists them with commas.
     envvar_list_splitter = ","
 
 
-def _stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
 
 
@@ -29,7 +32,7 @@ field_option = click.option(
     multiple=True,
     default=["text"],
     show_default=True,
-    type=_FieldName(),
+    type=FieldName(),
     metavar="NAME",
     help="Text field, or a dotted path to one. Repeat it for several.",
 )
@@ -38,6 +41,8 @@ device_option = click.option(
     "--device", metavar="NAME", help="cpu or cuda.  [default: a GPU if present]"
 )
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 
 
@@ -45,29 +50,26 @@ def cluster_options(command: Command) -> Command:
     """Hands over `cluster`, which connects, or starts the local engine, on its first request."""
 
     @functools.wraps(command)
-    def with_cluster(
-        *args: Any,
-        url: str | None,
-        cloud_id: str | None,
-        user: str | None,
-        password: str | None,
-        api_key: str | None,
-        ca_certs: str | None,
-        **kwargs: Any,
-    ) -> Any:
+    def with_cluster(*, url: str | None, credentials: dict[str, Any], **kwargs: Any) -> Any:
         from es_cfd_plugin.cluster import Cluster
 
-        cluster = Cluster.connect(
-            url,
-            cloud_id=cloud_id,
-            basic_auth=_basic_auth(user, password),
-            api_key=api_key,
-            ca_certs=ca_certs,
-        )
-        return command(*args, cluster=cluster, **kwargs)
+        return command(cluster=Cluster.connect(url, **credentials), **kwargs)
 
-    return _stack(
+    return stack(
         click.option("--url", metavar="URL", help="Your cluster.  [default: the local engine]"),
+        credential_options,
+    )(with_cluster)
+
+
+def credential_options(command: Command) -> Command:
+    """Hands over `credentials`: the keyword arguments for `Cluster.connect`."""
+
+    @functools.wraps(command)
+    def with_credentials(*, user: str | None, password: str | None, **kwargs: Any) -> Any:
+        given = {name: kwargs.pop(name) for name in ("cloud_id", "api_key", "ca_certs")}
+        return command(credentials=given | {"basic_auth": _basic_auth(user, password)}, **kwargs)
+
+    return stack(
         click.option("--cloud-id", metavar="ID", help="Elastic Cloud id, in place of --url."),
         click.option("--user", "--username", metavar="NAME", help="User for basic auth."),
         click.option("--password", help="Its password; safer in ES_CFD_PASSWORD."),
@@ -75,7 +77,7 @@ def cluster_options(command: Command) -> Command:
         click.option(
             "--ca-certs", "--ca-file", metavar="FILE", help="CA of the cluster's certificate."
         ),
-    )(with_cluster)
+    )(with_credentials)
 
 
 def _basic_auth(user: str | None, password: str | None) -> tuple[str, str] | None:
@@ -99,7 +101,7 @@ def model_options(command: Command) -> Command:
         settings = {name: kwargs.pop(name) for name in names}
         return command(*args, tagger_settings=settings, **kwargs)
 
-    return _stack(
+    return stack(
         click.option(
             "--language", metavar="CODE", help="Such as en, de or ja.  [default: found per text]"
         ),
@@ -120,7 +122,17 @@ def model_options(command: Command) -> Command:
 
 
 # Hands over `fields` and `tagger_settings`.
-tagger_options = _stack(field_option, model_options)
+tagger_options = stack(field_option, model_options)
+
+ray_option = click.option(
+    "--ray", metavar="ADDRESS", help="Tag on this Ray cluster: HOST:PORT, or auto."
+)
+
+
+def make_tagger(settings: dict[str, Any], ray: str | None) -> "Tagger":
+    import es_cfd_plugin as api
+
+    return api.Tagger(**settings) if ray is None else api.RayTagger(ray, **settings)
 
 
 def file_options(command: Command) -> Command:
@@ -128,11 +140,11 @@ def file_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_settings(*args: Any, **kwargs: Any) -> Any:
-        names = ("encoding", "format", "date_order", "decimal")
+        names = ("encoding", "format", "date_order", "decimal", "header")
         settings = {name: kwargs.pop(name) for name in names}
         return command(*args, file_settings=settings, **kwargs)
 
-    return _stack(
+    return stack(
         click.option(
             "--encoding", metavar="NAME", help="Such as cp1252, cp932 or utf-16.  [default: utf-8]"
         ),
@@ -150,5 +162,8 @@ def file_options(command: Command) -> Command:
             "--decimal",
             type=click.Choice(["point", "comma"]),
             help="The decimal mark in a table.  [default: as its numbers show]",
+        ),
+        click.option(
+            "--header", metavar="A,B,...", help="Column names, for a CSV file that has none."
         ),
     )(with_settings)

@@ -1,8 +1,7 @@
-"""The options that `search` and `rewrite` share."""
+"""The options that the commands that search share."""
 
 import functools
 import json
-import re
 from typing import IO, Any
 
 import click
@@ -11,7 +10,27 @@ from es_cfd_plugin.cli import options
 from es_cfd_plugin.cli.options import Command
 
 # Stated again here, because the package that defines them is too slow to load for --help.
-_MODES = ("downweight", "filter", "only", "off")
+MODES = ("downweight", "filter", "only", "off")
+
+mode_option = click.option(
+    "--mode",
+    type=click.Choice(MODES),
+    help="Wished words count less, count for nothing, are required, or count as usual."
+    "  [default: downweight]",
+)
+weight_option = click.option(
+    "--weight",
+    type=click.FloatRange(0, 1),
+    help="The part of its score that a wished word keeps.  [default: 0.2]",
+)
+searched_field_option = click.option(
+    "--field",
+    "fields",
+    multiple=True,
+    type=options.FieldName(),
+    metavar="NAME",
+    help="Field to look in. Repeat it for several.  [default: the tagged ones]",
+)
 
 
 def search_options(command: Command) -> Command:
@@ -23,10 +42,10 @@ def search_options(command: Command) -> Command:
             raise click.UsageError("Give either QUERY or --body FILE.")
         names = ("cluster", "mode", "weight", "size", "fields")
         settings = {name: value for name in names if (value := kwargs.pop(name)) is not None}
-        query = " ".join(words) if body is None else _read_body(body)
+        query = " ".join(words) if body is None else read_body(body)
         return command(query=query, settings=settings, **kwargs)
 
-    return options._stack(
+    return options.stack(
         click.argument("words", nargs=-1, metavar="[QUERY]"),
         options.index_option,
         click.option(
@@ -35,31 +54,15 @@ def search_options(command: Command) -> Command:
             metavar="FILE",
             help="Your own search body as JSON, in place of QUERY; - is standard input.",
         ),
-        click.option(
-            "--mode",
-            type=click.Choice(_MODES),
-            help="Wished words count less, count for nothing, are required, or count as usual."
-            "  [default: downweight]",
-        ),
-        click.option(
-            "--weight",
-            type=click.FloatRange(0, 1),
-            help="The part of its score that a wished word keeps.  [default: 0.2]",
-        ),
+        mode_option,
+        weight_option,
         click.option("--size", type=click.IntRange(0), help="Number of hits.  [default: 10]"),
-        click.option(
-            "--field",
-            "fields",
-            multiple=True,
-            type=options._FieldName(),
-            metavar="NAME",
-            help="Field to look for QUERY in. Repeat it for several.  [default: the tagged ones]",
-        ),
+        searched_field_option,
         options.cluster_options,
     )(with_query)
 
 
-def _read_body(file: IO[bytes]) -> dict[str, Any]:
+def read_body(file: IO[bytes]) -> dict[str, Any]:
     name = getattr(file, "name", "The body")
     try:
         body = json.loads(file.read())
@@ -68,10 +71,3 @@ def _read_body(file: IO[bytes]) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise click.ClickException(f'{name} must hold one JSON object, such as {{"query": ...}}.')
     return body
-
-
-def echo_json(value: Any) -> None:
-    """Print as UTF-8 whatever the locale, with nothing left that a terminal would act on."""
-    text = json.dumps(value, ensure_ascii=False, indent=2)
-    unsafe = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-    click.echo(re.sub(unsafe, lambda match: f"\\u{ord(match[0]):04x}", text).encode())

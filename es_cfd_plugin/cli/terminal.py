@@ -1,9 +1,11 @@
-"""What the commands write to stderr: messages and progress."""
+"""What the commands write: messages, progress and JSON, all safe for a terminal."""
 
+import json
 import logging
 import re
 import sys
 import time
+from typing import Any
 
 import click
 
@@ -21,6 +23,13 @@ def printable(text: str) -> str:
 def say(message: str) -> None:
     """Write a line to stderr, in place of any progress line."""
     click.echo((_CLEAR_LINE if sys.stderr.isatty() else "") + printable(message), err=True)
+
+
+def echo_json(value: Any) -> None:
+    """Print as UTF-8 whatever the locale, with nothing left that a terminal would act on."""
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    unsafe = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    click.echo(re.sub(unsafe, lambda match: f"\\u{ord(match[0]):04x}", text).encode())
 
 
 class Progress:

@@ -115,6 +115,7 @@ class LocalEngine:
             ) from error
 
     def _launch(self) -> _Running:
+        _free_port(self._port)  # A taken port should not cost a download first.
         self._installation.prepare()
         port = _free_port(self._port)
         logger.info("Starting the local engine; `es-cfd engine stop` stops it")

@@ -31,19 +31,21 @@ class _Layout(NamedTuple):
     spaced: bool
     header: list[str]
     lines_to_header_end: int
+    header_line: str
 
 
 def read_delimited(text: Text, origin: Origin, options: ReadOptions) -> Iterator[Row | Reject]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
     lines = text.lines()
     head = list(islice(lines, HEAD_ROWS))
-    layout = _find_layout([line[:_LONGEST_HEADER] for line in head], options)
+    find = _stated_layout if options.header else _find_layout
+    layout = find([line[:_LONGEST_HEADER] for line in head], options)
     if layout is None:
         return
     if any(map(is_undecoded, layout.header)):
         raise UnicodeError
     body = islice(enumerate(chain(head, lines), 1), layout.lines_to_header_end, None)
-    rows = _split_rows(body, layout, text, origin, head[layout.lines_to_header_end - 1])
+    rows = _split_rows(body, layout, text, origin)
     # Where the semicolon separates cells, the comma is often the decimal mark.
     usual_decimal = None if layout.separator == ";" else "point"
     yield from read_table(layout.header, rows, origin, options, usual_decimal)
@@ -65,9 +67,21 @@ def _find_layout(head: Sequence[str], options: ReadOptions) -> _Layout | None:
         is_table = is_split and (position == 0 or 2 * matching > len(parsed) - position)
         score = count_named(header, options), is_table * matching, -position, len(header)
         spaced = is_split and head[end - 1].count(f"{separator} ") >= len(header) - 1
-        layout = _Layout(separator if is_split else _NO_SEPARATOR, spaced, header, end)
+        layout = _Layout(
+            separator if is_split else _NO_SEPARATOR, spaced, header, end, head[end - 1]
+        )
         scored.append((score, layout))
     return max(scored, key=lambda entry: entry[0])[1] if scored else None
+
+
+def _stated_layout(head: Sequence[str], options: ReadOptions) -> _Layout:
+    header = list(options.header)
+
+    def matching(separator: str) -> int:
+        return sum(len(cells) == len(header) for cells in csv.reader(head, delimiter=separator))
+
+    separator = max(_SEPARATORS, key=matching) if len(header) > 1 else _NO_SEPARATOR
+    return _Layout(separator, False, header, 0, separator.join(header) + "\n")
 
 
 class _Feed:
@@ -102,7 +116,7 @@ class _Feed:
 
 
 def _split_rows(
-    lines: Iterable[tuple[int, str]], layout: _Layout, text: Text, origin: Origin, header: str
+    lines: Iterable[tuple[int, str]], layout: _Layout, text: Text, origin: Origin
 ) -> Iterator[Cells | Reject]:
     feed, width = _Feed(lines), len(layout.header)
     reader = csv.reader(
@@ -134,7 +148,7 @@ def _split_rows(
             problem = text.not_decoded
         if problem:
             kept = raw.rstrip("\r\n") if len(raw) <= MAX_RECORD_CHARACTERS else None
-            yield Reject(problem, origin, number, raw=kept, header=header)
+            yield Reject(problem, origin, number, raw=kept, header=layout.header_line)
         else:
             yield Cells(number, cells)
 

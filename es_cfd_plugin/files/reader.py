@@ -60,16 +60,21 @@ def read_rows(
     format: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    header: str | Sequence[str] | None = None,
 ) -> Iterator[Row | Reject]:
     """Stream each record with its place, or the reason why it can't be read.
 
     `sources` is a path ("-" is standard input), several paths, or records. `fields` and
     `id_field` must exist; in a table they stay text, and are found whatever the header's case and
     spacing. Other columns become numbers, ISO dates or booleans where most of their values are,
-    and take the name among `spellings` from which they differ only in case or spacing.
+    and take the name among `spellings` from which they differ only in case or spacing. `header`
+    names the columns of a CSV file that has no line of names.
     """
     fields = [fields] if isinstance(fields, str) else fields
-    options = ReadOptions(fields, id_field, (), encoding or None, format, date_order, decimal)
+    names = header.split(",") if isinstance(header, str) else header or ()
+    options = ReadOptions(
+        fields, id_field, (), encoding or None, format, date_order, decimal, names
+    )
     _check(options)
     items: Iterator[Any] = iter(
         [sources] if isinstance(sources, str | os.PathLike | Mapping) else sources
@@ -132,6 +137,8 @@ def _read_file(path: str, origin: Origin, options: ReadOptions) -> Iterator[Row 
         encoding = encoding_of(stream, options)
         try:
             file_format = format_of(stream, origin, options)
+            if options.header and file_format != "csv":
+                raise CfdError(f"--header is for CSV and TSV, and {origin.name} is {file_format}.")
             if file_format in ("parquet", "xlsx"):
                 with seekable(stream, origin) as file:
                     yield from _binary_reader(file_format)(file, origin, options)

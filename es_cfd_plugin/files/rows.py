@@ -25,6 +25,7 @@ class ReadOptions:
     format: str | None = None
     date_order: str | None = None
     decimal: str | None = None
+    header: Sequence[str] = ()
 
     @property
     def named(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""A model folder: five files of plain data, none of which is unpickled or run."""
+"""A model folder: a few files of plain data, none of which is unpickled or run."""
 
 import hashlib
 import json
@@ -20,6 +20,8 @@ TOKENIZER, GRAPH, WEIGHTS, SCREEN = PARTS = (
     "network.safetensors",
     "screen.safetensors",
 )
+EARLY_GRAPH = "network-early.onnx"
+"""The first layers of a network that has an early exit. GRAPH then holds the others."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Model:
     encoder: dict[str, Any]
     """The encoder's transformers configuration."""
     parts: dict[str, bytes]
+    early_exit: int | None = None
+    """The layer after which the network can give a first answer."""
     id: str = ""
 
     def save(self, folder: Path) -> None:
@@ -55,10 +59,11 @@ class Model:
             "languages": {code: asdict(language) for code, language in self.languages.items()},
             "window": self.window,
             "encoder": self.encoder,
-            "crc32": {name: zlib.crc32(self.parts[name]) for name in PARTS},
+            "early_exit": self.early_exit,
+            "crc32": {name: zlib.crc32(content) for name, content in self.parts.items()},
         }
-        for name in PARTS:
-            (folder / name).write_bytes(self.parts[name])
+        for name, content in self.parts.items():
+            (folder / name).write_bytes(content)
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False), "utf-8")
 
     @classmethod
@@ -85,7 +90,9 @@ class Model:
                 f"The model in {folder} has format {manifest['format']}, and this release reads "
                 f"up to {FORMAT_VERSION}. Upgrade es-cfd-plugin."
             )
-        parts = {name: (folder / name).read_bytes() for name in PARTS}
+        early_exit = manifest.get("early_exit") and int(manifest["early_exit"])
+        names = (*PARTS, EARLY_GRAPH) if early_exit else PARTS
+        parts = {name: (folder / name).read_bytes() for name in names}
         for name, content in parts.items():
             if zlib.crc32(content) != manifest["crc32"][name]:
                 raise damaged(folder, f"{name} does not match its checksum")
@@ -93,7 +100,8 @@ class Model:
         if not languages:
             raise ValueError("it lists no language")
         digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
-        return cls(languages, int(manifest["window"]), manifest["encoder"], parts, digest[:12])
+        window = int(manifest["window"])
+        return cls(languages, window, manifest["encoder"], parts, early_exit, digest[:12])
 
 
 def _language(
@@ -127,7 +135,7 @@ def _locate(name: str | Path) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import LocalEntryNotFoundError
 
-    wanted = [MANIFEST, *PARTS]
+    wanted = [MANIFEST, *PARTS, EARLY_GRAPH]
     try:
         try:
             # A service must start from the files that it has, and keep the model that it had.

@@ -26,12 +26,14 @@ class Int8Linear(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         step = states.abs().amax(-1, keepdim=True).clamp(min=1e-6) / _BYTE_RANGE
         one, middle = torch.tensor(1.0), torch.tensor(128, dtype=torch.uint8)
+        rows, steps = states.flatten(0, -2), step.flatten()
         as_bytes = torch.onnx.ops.symbolic(
             "QuantizeLinear",
-            (states * step.reciprocal(), one, middle),
+            (rows, steps, middle.expand(steps.shape)),
+            {"axis": 0},
             dtype=torch.uint8,
-            shape=states.shape,
-        )
+            shape=rows.shape,
+        ).view(states.shape)
         product = step * torch.onnx.ops.symbolic(
             "com.microsoft::MatMulIntegerToFloat",
             (as_bytes, self.columns, one, self.scale, middle),

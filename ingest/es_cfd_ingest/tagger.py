@@ -46,7 +46,7 @@ class TextTagger:
         device: str | None = None,
         threshold: float | None = None,
         scope: str | None = None,
-        screen: bool = True,
+        shortcuts: bool = True,
     ) -> None:
         if scope not in (None, *SCOPES):
             raise IngestError(f"The scope must be clause or sentence, not {scope!r}.")
@@ -66,7 +66,8 @@ class TextTagger:
         self.device = choose_device(device)
         self._finder = LanguageFinder(self.languages)
         self._clues = {code: ClueMatcher(own.clues, code) for code, own in loaded.languages.items()}
-        self._detector = Detector(loaded, open_runtime(loaded, self.device), threshold, screen)
+        runtime = open_runtime(loaded, self.device, shortcuts)
+        self._detector = Detector(loaded, runtime, threshold, screen=shortcuts)
 
     def language_of(self, text: str) -> str:
         return self._languages_in(fold(Readable(text).text))[0]

@@ -91,17 +91,19 @@ def resolve_fields(options: Json, scope: Scope) -> Boosts:
         raise UnreadableError("a field's boost is not a number") from None
     if "*" in patterns:
         options.setdefault("lenient", True)
-    return expand_patterns(patterns, scope)
+    return expand_patterns(patterns, options, scope)
 
 
-def expand_patterns(patterns: Mapping[str, float], scope: Scope) -> Boosts:
+def expand_patterns(patterns: Mapping[str, float], options: Json, scope: Scope) -> Boosts:
+    # A field of another nested object can't match, but it does count in blended statistics.
+    blended = options.get("type") == "cross_fields"
     boosts: Boosts = {}
     for pattern, boost in patterns.items():
         names = [pattern]
         if "*" in pattern:
             scope.certain = False
-            found = scope.schema.matching(pattern)
-            names = [entry.name for entry in found if entry.holder == scope.holder]
+            found = scope.schema.matching(pattern, with_ours=blended)
+            names = [entry.name for entry in found if blended or entry.holder == scope.holder]
         for name in names:
             boosts[name] = boosts.get(name, 1.0) * boost
     return boosts
@@ -162,7 +164,7 @@ def _type_of(options: Json) -> tuple[str, float]:
 def _analyzer_groups(boosts: Boosts, options: Json, scope: Scope) -> list[list[str]]:
     groups: dict[tuple[str, str | None], list[str]] = {}
     for name in boosts:
-        found = scope.schema.fields.get(name)
+        found = scope.schema.fields.get(name) or scope.schema.tag_fields.get(name)
         if "analyzer" in options:
             key = ("analyzer", options["analyzer"])
         elif found and found.type in TEXT_TYPES and found.analyzer is not None:

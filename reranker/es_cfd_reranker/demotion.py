@@ -84,7 +84,10 @@ class Demotion:
         by_field: dict[Field, list[Probe]] = {}
         for text in texts.values():
             units = self._units(text)
-            words = [probes.clause_probe(text)] if units is None else _distinct_probes(units, text)
+            if units is None or _ends_in_tangled_prefix(text, units):
+                words = [probes.clause_probe(text, any_word=True)]
+            else:
+                words = _distinct_probes(units, text)
             for found in text.fields if words else ():
                 by_field.setdefault(found, []).extend(words)
         return [(found, probes.joined(words)) for found, words in by_field.items()]
@@ -204,8 +207,12 @@ def _unit_words(unit: Unit, text: Text) -> list[Probe]:
     return [probes.joined(words, needs_all=_occur(text) == "must")]
 
 
+def _ends_in_tangled_prefix(text: Text, units: Analysis) -> bool:
+    return text.kind == "match_bool_prefix" and bool(units) and units[-1].term is None
+
+
 def _as_one_word(text: Text, units: Analysis | None) -> list[Probe]:
-    if not units or (text.kind == "match_bool_prefix" and units[-1].term is None):
+    if not units or _ends_in_tangled_prefix(text, units):
         return [probes.clause_probe(text)]
     if len(units) == 1:
         return _unit_words(units[0], text)

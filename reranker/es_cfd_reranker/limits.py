@@ -67,7 +67,8 @@ def _text_leaves(kind: str, body: dict[str, Any], schema: Schema, expanded: bool
     else:
         names = body.get("fields") or body.get("default_field") or schema.default_fields
         names = names if isinstance(names, list | tuple) else [names]
-        fields = sum(len(schema.matching(str(name).partition("^")[0])) for name in names)
+        patterns = [str(name).partition("^")[0] for name in names]
+        fields = sum(len(schema.matching(pattern, with_ours=True)) for pattern in patterns)
     text = str(body.get("query", ""))
     leaves = count_terms(text)
     if expanded and "fuzziness" in body:

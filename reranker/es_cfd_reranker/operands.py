@@ -46,6 +46,8 @@ class Operands:
     def phrase(self, text: str, slop: int | None, fields: Boosts, negated: bool) -> Node | None:
         slop = self.options.get("phrase_slop", 0) if slop is None else slop
         options = self._shared | {"type": "phrase", "slop": slop}
+        if self.kind == "simple_query_string":
+            options["tie_breaker"] = 0.0  # Its words add up over fields, but its phrases don't.
         if "quote_analyzer" in self.options:
             options["analyzer"] = self.options["quote_analyzer"]
         suffix = self.options.get("quote_field_suffix", "")

@@ -1,5 +1,6 @@
 """Queries that tell whether a word occurs in counterfactual text, and whether it is wished."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,8 @@ from es_cfd_reranker.words import Unit, Word
 
 _MATCHING = FUZZY_OPTIONS | {"analyzer", "auto_generate_synonyms_phrase_query"}
 _OF_SCORE_OR_EMPTY_QUERY = ("boost", "zero_terms_query", "fields", "type", "tie_breaker")
+_FUZZY_WORD = re.compile(r"(?!(?:AND|OR|NOT)~)\w+~[12]?")
+_OF_FUZZY_WORD = ("analyzer", "fuzzy_prefix_length", "fuzzy_transpositions")
 
 
 @dataclass(slots=True)
@@ -68,14 +71,13 @@ def _word_probe(word: Word, options: Json) -> Probe:
     return Probe(word.label, on, max(len(word.terms), word.size) + len(word.overlaps))
 
 
-def clause_probe(clause: Text) -> Probe:
-    """The clause itself as one word."""
-    options = {k: v for k, v in clause.options.items() if k not in _OF_SCORE_OR_EMPTY_QUERY}
+def clause_probe(clause: Text, *, any_word: bool = False) -> Probe:
+    """The clause itself as one word. With `any_word`, one of its words is enough."""
+    dropped = _OF_SCORE_OR_EMPTY_QUERY + (("operator", "minimum_should_match") if any_word else ())
+    options = {key: value for key, value in clause.options.items() if key not in dropped}
     kind, leaves = clause.kind, count_terms(clause.text)
     if kind.endswith("query_string"):
-        leaves = expansions(options, "fuzzy_max_expansions") if "~" in clause.text else 1
-        body = {"query": clause.text, **options}
-        return Probe(clause.text, lambda field: {kind: body | {"fields": [field]}}, leaves)
+        return _pattern_probe(kind, clause.text, options)
     if kind in ("multi_match", "combined_fields"):
         kind = "match"
         options.pop("slop", None)
@@ -85,6 +87,21 @@ def clause_probe(clause: Text) -> Probe:
         leaves = expansions(options)
     body = {"query": clause.text, **_unscored(options)}
     return Probe(clause.text, lambda field: {kind: {field: body}}, leaves)
+
+
+def _pattern_probe(kind: str, text: str, options: Json) -> Probe:
+    body, leaves = {"query": text, **options}, 1
+    if kind == "simple_query_string" and _FUZZY_WORD.fullmatch(text):
+        # The other syntax reads it alike, and can count it as one clause.
+        kind, body = (
+            "query_string",
+            {"query": text, "fuzziness": 2, **pick(options, _OF_FUZZY_WORD)},
+        )
+    if kind == "query_string":
+        body["fuzzy_rewrite"] = "constant_score"
+    elif "~" in text:
+        leaves = expansions(options, "fuzzy_max_expansions")
+    return Probe(text, lambda field: {kind: body | {"fields": [field]}}, leaves)
 
 
 def joined(probes: Sequence[Probe], *, needs_all: bool = False) -> Probe:

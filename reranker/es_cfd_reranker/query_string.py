@@ -180,7 +180,7 @@ class _Parser:
             self.take(":")
             if name == "*":
                 self._operands.allow_any_field()
-            fields = expand_patterns({name: 1.0}, self._operands.scope)
+            fields = expand_patterns({name: 1.0}, self._operands.options, self._operands.scope)
         if self._skip("("):
             node = self.query(fields, negated=negated, depth=depth + 1)
             self.take(")")

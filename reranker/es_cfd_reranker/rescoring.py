@@ -13,8 +13,9 @@ from es_cfd_reranker.segmenting import segments
 
 
 class FieldText(NamedTuple):
-    """One field of a hit, cut into its two kinds of passage."""
+    """One field of a hit, and its two kinds of passage. A denial is in neither."""
 
+    texts: Sequence[str]
     counterfactual: Sequence[str]
     factual: Sequence[str]
     language: str
@@ -45,19 +46,23 @@ def rescore(
     rescored = []
     for position, fields in enumerate(hits):
         asked = {label for text in fields for label in words[text.language].values()}
-        in_wishes, stated = set(), set()
+        matching, in_wishes, stated = set(), set(), set()
         for text in fields:
             labels = words[text.language]
             in_wishes |= _held(labels, text.counterfactual, text.language)
             stated |= _held(labels, text.factual, text.language)
-        matching, wished = in_wishes | stated, in_wishes - stated
+            if text.counterfactual:
+                matching |= _held(labels, text.texts, text.language)
+        matching, wished = matching | in_wishes | stated, in_wishes - stated
         plain = len(matching) / max(len(asked), 1) if scores is None else float(scores[position])
-        if (mode == "only" and not in_wishes) or (mode == "filter" and wished and not stated):
+        if (mode == "only" and not in_wishes) or (
+            mode == "filter" and wished and wished == matching
+        ):
             continue
         score = plain
         if wished and mode in ("downweight", "filter"):
             kept = weight if mode == "downweight" else 0.0
-            factor = (len(stated) + kept * len(wished)) / len(matching)
+            factor = (len(matching - wished) + kept * len(wished)) / len(matching)
             # A negative score loses the same part of its size, so that it falls too.
             score = min(plain, plain * factor if plain >= 0 else plain * (2 - factor))
         rescored.append(Rescored(position, score, plain, tuple(sorted(wished))))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 Json = dict[str, Any]
@@ -89,6 +90,8 @@ class Schema:
     tagged: tuple[str, ...] = ()
     default_fields: tuple[str, ...] = ("*",)
     analysis: Mapping[str, Any] = field(default_factory=dict)
+    # Ours. They never match, but a pattern takes them in: as clauses, and in blended statistics.
+    tag_fields: Mapping[str, Field] = field(default_factory=dict)
 
     @classmethod
     def of(cls, index: str, description: Mapping[str, Any]) -> "Schema":
@@ -98,27 +101,37 @@ class Schema:
         analysis = settings.get("analysis", {})
         defaults = settings.get("query", {}).get("default_field", "*")
         tagged = tuple(mapping.get("_meta", {}).get(TAGS_KEY, {}).get("fields", ()))
+        fields = dict(_searchable_fields(mapping, tagged, analysis))
+        ours = {n: f for n, f in fields.items() if tagged and f.holder.split(".")[-1] == TAGS_KEY}
         return cls(
             (index,),
-            dict(_searchable_fields(mapping, tagged, analysis)),
+            {name: found for name, found in fields.items() if name not in ours},
             tagged,
             (defaults,) if isinstance(defaults, str) else tuple(defaults),
             analysis,
+            ours,
         )
 
-    def matching(self, pattern: str) -> list[Field]:
+    def matching(self, pattern: str, *, with_ours: bool = False) -> list[Field]:
         """The fields that a name, or a pattern with `*`, stands for."""
         if "*" not in pattern:
             return [self.fields[pattern]] if pattern in self.fields else []
-        return [found for name, found in self.fields.items() if matches_pattern(name, pattern)]
+        fields = [*self.fields.values(), *(self.tag_fields.values() if with_ours else ())]
+        matches = _compiled(pattern).fullmatch
+        return [found for found in fields if matches(found.name)]
 
 
 def matches_pattern(name: str, pattern: str) -> bool:
+    return _compiled(pattern).fullmatch(name) is not None
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> re.Pattern[str]:
     # Atomic groups keep a pattern with many stars linear.
     first, *middle = map(re.escape, pattern.split("*"))
     last = f".*{middle.pop()}" if middle else ""
     expression = first + "".join(f"(?>.*?{part})" for part in middle) + last
-    return re.fullmatch(expression, name, re.DOTALL) is not None
+    return re.compile(expression, re.DOTALL)
 
 
 def _searchable_fields(
@@ -131,8 +144,7 @@ def _searchable_fields(
     for name, entry in mapped.items():
         if entry.type == "alias":
             entry = mapped.get(entry.definition["path"], entry)
-        ours = tagged and entry.holder.rpartition(".")[2] == TAGS_KEY
-        if ours or entry.type not in _SEARCHED_TYPES:
+        if entry.type not in _SEARCHED_TYPES:
             continue
         if entry.type not in TEXT_TYPES or not entry.definition.get("index", True):
             yield name, Field(name, entry.type, entry.holder, None)

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 JAPANESE = re.compile("[々〆\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f]")
 # Runs are cut at a length that MeCab handles safely.
 _RUN = re.compile(rf"(?P<japanese>{JAPANESE.pattern}{{1,2000}})|(?:(?!{JAPANESE.pattern})\w)+")
+_LETTER = re.compile(".[\uff9e\uff9f]?")
 _GRAMMAR = ("助詞", "助動詞")
 _tagger_lock = threading.Lock()
 
@@ -33,17 +35,26 @@ def segments(text: str) -> Iterator[Segment]:
         if run["japanese"] is None:
             yield Segment(run.start(), run.end(), run[0])
             continue
+        normal, offsets = _full_width(run[0])
         # A tagger's tokens are views of its buffer, which the next call overwrites.
         with _tagger_lock:
             tokens = [
                 (token.surface, token.feature.orthBase, token.feature.pos1)
-                for token in _tagger()(run[0])
+                for token in _tagger()(normal)
             ]
-        start = run.start()
+        start = 0
         for surface, base_form, part_of_speech in tokens:
             end = start + len(surface)
-            yield Segment(start, end, base_form or surface, part_of_speech in _GRAMMAR)
+            span = run.start() + offsets[start], run.start() + offsets[end]
+            yield Segment(*span, base_form or surface, part_of_speech in _GRAMMAR)
             start = end
+
+
+def _full_width(run: str) -> tuple[str, list[int]]:
+    """The run as the dictionary spells it, and the offset of each of its characters and its end."""
+    letters = [(unicodedata.normalize("NFKC", m[0]), m.start()) for m in _LETTER.finditer(run)]
+    offsets = [offset for letter, offset in letters for _ in letter]
+    return "".join(letter for letter, _ in letters), [*offsets, len(run)]
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     help="File for the rejected records.  [default: INDEX.rejects.jsonl]",
 )
 @options.tagger_options
+@options.ray_option
 @options.file_options
 @options.cluster_options
 def command(
@@ -34,6 +35,7 @@ def command(
     rejects: str | None,
     fields: tuple[str, ...],
     tagger_settings: dict[str, Any],
+    ray: str | None,
     file_settings: dict[str, Any],
     cluster: "Cluster",
 ) -> None:
@@ -48,7 +50,6 @@ def command(
       es-cfd index reviews.csv --index reviews --field "Review Text" --id-field id
     """
     from es_cfd_plugin import indexing
-    from es_cfd_plugin.tagging import Tagger
 
     report = indexing.index(
         files,
@@ -56,7 +57,7 @@ def command(
         cluster=cluster,
         fields=fields,
         id_field=id_field,
-        tagger=Tagger(**tagger_settings),
+        tagger=options.make_tagger(tagger_settings, ray),
         rejects=rejects or f"{quote(index, safe='')}.rejects.jsonl",
         on_reject=RejectPrinter(),
         on_progress=Progress().show,

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from es_cfd_plugin.cli.search_options import echo_json, search_options
-from es_cfd_plugin.cli.terminal import say
+from es_cfd_plugin.cli.search_options import search_options
+from es_cfd_plugin.cli.terminal import echo_json, say
 
 
 @click.command("rewrite")

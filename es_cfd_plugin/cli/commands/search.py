@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from es_cfd_plugin.cli.search_options import echo_json, search_options
-from es_cfd_plugin.cli.terminal import printable, say
+from es_cfd_plugin.cli.search_options import search_options
+from es_cfd_plugin.cli.terminal import echo_json, printable, say
 
 if TYPE_CHECKING:
     from es_cfd_plugin.explaining import ExplainedHit, Explanation, MarkedText

@@ -5,7 +5,13 @@ from typing import Any
 
 import click
 
-from es_cfd_plugin.cli.options import file_options, files_argument, tagger_options
+from es_cfd_plugin.cli.options import (
+    file_options,
+    files_argument,
+    make_tagger,
+    ray_option,
+    tagger_options,
+)
 from es_cfd_plugin.cli.rejects import RejectPrinter
 from es_cfd_plugin.cli.terminal import Progress, say
 
@@ -13,10 +19,12 @@ from es_cfd_plugin.cli.terminal import Progress, say
 @click.command("tag")
 @files_argument
 @tagger_options
+@ray_option
 @file_options
 def command(
     files: tuple[str, ...],
     fields: tuple[str, ...],
+    ray: str | None,
     tagger_settings: dict[str, Any],
     file_settings: dict[str, Any],
 ) -> None:
@@ -29,12 +37,12 @@ def command(
       es-cfd tag reviews.csv --field "Review Text" > tagged.jsonl
       echo '{"text": "I wish it had a lid."}' | es-cfd tag -
     """
-    from es_cfd_plugin import Tagger, read_records
+    from es_cfd_plugin import read_records
 
     tagged, rejects = 0, RejectPrinter()
     records = read_records(files, fields, on_reject=rejects, **file_settings)
     progress = Progress()
-    for lines in Tagger(**tagger_settings).tag_as_json_lines(records, fields):
+    for lines in make_tagger(tagger_settings, ray).tag_as_json_lines(records, fields):
         sys.stdout.buffer.write(lines)
         sys.stdout.buffer.flush()
         tagged += lines.count(b"\n")

@@ -1,12 +1,16 @@
 """`es-cfd train`."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 import click
 
-from es_cfd_plugin.cli.labelled_options import label_field_option, sentence_field_option
+from es_cfd_plugin.cli.labelled_options import (
+    label_field_option,
+    read_phrases,
+    seed_option,
+    sentence_field_option,
+)
 from es_cfd_plugin.cli.options import device_option, file_options, files_argument
 from es_cfd_plugin.cli.terminal import say
 
@@ -38,10 +42,7 @@ def _read_clues(entries: tuple[str, ...], language: str | None) -> dict[str, lis
             if not language:
                 raise click.UsageError(f"Say the language of the clues: --clues CODE={entry}")
             code, path = language, entry
-        try:
-            clues[code.lower()] = Path(path).read_text("utf-8-sig").splitlines()
-        except UnicodeError:
-            raise click.ClickException(f"{path} is not UTF-8. Save it as UTF-8.") from None
+        clues[code.lower()] = read_phrases(path)
     return clues
 
 
@@ -96,11 +97,11 @@ def _read_clues(entries: tuple[str, ...], language: str | None) -> dict[str, lis
     type=click.FloatRange(0, 1, min_open=True),
     help="Its peak.  [default: by the base's width]",
 )
+@seed_option
 @click.option(
-    "--seed", type=click.IntRange(0), default=0, show_default=True, help="For all random choices."
-)
-@click.option(
-    "--screen/--no-screen", default=True, help="Add the fast first stage.  [default: yes]"
+    "--shortcuts/--no-shortcuts",
+    default=True,
+    help="Add the screen and the early exit, which make it fast.  [default: yes]",
 )
 @device_option
 @click.option("--overwrite", is_flag=True, help="Replace a finished model in DIR.")
@@ -121,10 +122,11 @@ def command(
       es-cfd train train.csv --valid valid.csv --exclude test.csv --out my-model
     """
     from es_cfd_plugin import train
-    from es_cfd_plugin.cli.detector_report import print_languages
+    from es_cfd_plugin.cli.label_reports import language_table
+    from es_cfd_plugin.cli.tables import print_tables
 
     given = {name: value for name, value in options.items() if value is not None}
     phrases = _read_clues(clues, options["language"])
     report = train(files, out, clues=phrases, progress=_StageProgress(), **given, **file_settings)
     say(f"Wrote {out}. On the validation sentences:")
-    print_languages(report)
+    print_tables([language_table(report)])

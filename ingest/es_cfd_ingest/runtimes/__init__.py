@@ -39,11 +39,11 @@ def choose_device(device: str | None) -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def open_runtime(model: Model, device: str) -> Runtime:
+def open_runtime(model: Model, device: str, shortcuts: bool = True) -> Runtime:
     if device == "cpu":
         from es_cfd_ingest.runtimes.onnx import OnnxRuntime
 
-        return OnnxRuntime(model)
+        return OnnxRuntime(model, shortcuts)
     if not _has_torch():
         raise IngestError(
             f"Device {device!r} needs torch and transformers. Install es-cfd-plugin with its "
@@ -51,7 +51,7 @@ def open_runtime(model: Model, device: str) -> Runtime:
         )
     from es_cfd_ingest.runtimes.torch import TorchRuntime
 
-    return TorchRuntime(model, device)
+    return TorchRuntime(model, device, shortcuts)
 
 
 def _has_torch() -> bool:

@@ -15,7 +15,9 @@ from es_cfd_ingest.network import Network
 VOCABULARY_SIZE = 32_000
 
 
-def load_base(name: str, layers: int | None, texts: Sequence[str]) -> tuple[Network, Tokenizer]:
+def load_base(
+    name: str, layers: int | None, texts: Sequence[str], early_exit: bool
+) -> tuple[Network, Tokenizer]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -43,7 +45,8 @@ def load_base(name: str, layers: int | None, texts: Sequence[str]) -> tuple[Netw
     tokenizer = _trim_vocabulary(encoder, tokenizer, texts)
     # Frozen, so that words which training never saw stay beside their neighbours.
     encoder.get_input_embeddings().requires_grad_(False)
-    return Network(encoder, config.hidden_size), tokenizer
+    exit_layer = config.num_hidden_layers // 3 if early_exit else 0
+    return Network(encoder, config.hidden_size, exit_layer or None), tokenizer
 
 
 def _trim_vocabulary(encoder: Any, tokenizer: Tokenizer, texts: Sequence[str]) -> Tokenizer:

@@ -1,25 +1,40 @@
-"""A trained network as one set of int8 weights and an ONNX graph that refers to them."""
+"""A trained network as one set of int8 weights and ONNX graphs that refer to them."""
 
 import copy
 import logging
 import warnings
+from collections.abc import Container
 
 import onnx
 import safetensors.torch
 import torch
 
 from es_cfd_ingest.errors import IngestError
-from es_cfd_ingest.folder import GRAPH, WEIGHTS
+from es_cfd_ingest.folder import EARLY_GRAPH, GRAPH, WEIGHTS
 from es_cfd_ingest.network import Network
 from es_cfd_ingest.quantized import quantize
 from es_cfd_ingest.training.fit import WINDOW
+
+_OUTPUTS = ["sentence", "scope", "early_sentence", "early_scope", "states"]
 
 
 def export(network: Network) -> dict[str, bytes]:
     network = copy.deepcopy(network).eval()
     quantize(network.encoder)
     weights = {name: value.contiguous() for name, value in network.state_dict().items()}
-    graph = _trace(network)
+    whole = _trace(network)
+    graphs = {GRAPH: whole}
+    if network.early_exit:
+        cutter = onnx.utils.Extractor(whole)
+        graphs = {
+            EARLY_GRAPH: cutter.extract_model(["ids"], _OUTPUTS[2:]),
+            GRAPH: cutter.extract_model(["ids", "states"], _OUTPUTS[:2]),
+        }
+    parts = {name: _without_weights(graph, weights) for name, graph in graphs.items()}
+    return {**parts, WEIGHTS: safetensors.torch.save(weights)}
+
+
+def _without_weights(graph: onnx.ModelProto, weights: Container[str]) -> bytes:
     for tensor in graph.graph.initializer:
         if tensor.name in weights:
             onnx.external_data_helper.set_external_data(tensor, WEIGHTS)
@@ -35,7 +50,7 @@ def export(network: Network) -> dict[str, bytes]:
         *described.output,
     ):
         part.ClearField("metadata_props")
-    return {GRAPH: graph.SerializeToString(), WEIGHTS: safetensors.torch.save(weights)}
+    return bytes(graph.SerializeToString())
 
 
 def _trace(network: Network) -> onnx.ModelProto:
@@ -48,7 +63,7 @@ def _trace(network: Network) -> onnx.ModelProto:
                 network,
                 (torch.full((3, 7), 5),),
                 input_names=["ids"],
-                output_names=["sentence", "scope"],
+                output_names=_OUTPUTS if network.early_exit else _OUTPUTS[:2],
                 dynamic_shapes=(sizes,),
                 opset_version=23,
                 dynamo=True,

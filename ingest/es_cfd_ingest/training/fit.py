@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from tokenizers import Encoding, Tokenizer
@@ -14,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
-from es_cfd_ingest.network import Network
+from es_cfd_ingest.network import Answer, Network
 from es_cfd_ingest.training.examples import Example
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ Progress = Callable[[str, int, int], None]
 WINDOW = 128
 _BATCH_TOKENS = 768
 _SCOPE_WEIGHT = 0.3
+_EARLY_WEIGHT = 0.4
 _WARM_UP = 0.06
 # Seconds of training for each second spent on writing checkpoints.
 _TRAINING_PER_SAVING = 50
@@ -53,6 +55,11 @@ def fit(
     encodings = cutter.encode_batch([example.text for example in examples])
     steps = _plan([len(encoding) for encoding in encodings], schedule)
     network.to(device).train()
+    encoder: Any = network.encoder
+    attention = encoder.config._attn_implementation
+    if device == "cpu":
+        # The fused kernel's backward pass doubles the time of a step there.
+        encoder.set_attn_implementation("eager")
     trained = {name: value for name, value in network.named_parameters() if value.requires_grad}
     optimizer = torch.optim.AdamW(trained.values(), weight_decay=0.01, fused=True)
     run = hashlib.sha256(repr((examples, schedule, network)).encode()).hexdigest()
@@ -88,6 +95,7 @@ def fit(
             save()
             save_at = now + (time.monotonic() - now) * _TRAINING_PER_SAVING
         progress("Training", done, len(steps))
+    encoder.set_attn_implementation(attention)
     network.cpu().eval()
 
 
@@ -115,7 +123,15 @@ def _loss(network: Network, batch: Sequence[tuple[Example, Encoding]], device: s
     inside = padded([_scope_targets(*pair) for pair in batch], _NO_TARGET)
     labels = torch.tensor([example.label for example, _ in batch], device=device).float()
     with torch.autocast(ids.device.type, torch.bfloat16, enabled=_has_bfloat16(ids.device)):
-        logits, scope_logits = network(ids, mask)
+        answers = network(ids, mask)
+    loss = _answer_loss(answers[:2], labels, inside)
+    if network.early_exit:
+        loss = loss + _EARLY_WEIGHT * _answer_loss(answers[2:4], labels, inside)
+    return loss
+
+
+def _answer_loss(answer: Answer, labels: Tensor, inside: Tensor) -> Tensor:
+    logits, scope_logits = answer
     known = inside != _NO_TARGET
     by_token = binary_cross_entropy_with_logits(scope_logits, inside, reduction="none") * known
     scope_loss = (by_token.sum(1) / known.sum(1).clamp(min=1)).sum()

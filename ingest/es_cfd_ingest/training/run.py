@@ -30,7 +30,7 @@ class Recipe:
     seed: int = 0
     teachers: Sequence[str | Path] = ()
     clues: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    screen: bool = True
+    shortcuts: bool = True
     device: str | None = None
 
 
@@ -40,7 +40,7 @@ def train_model(corpus: Corpus, recipe: Recipe, folder: Path, progress: Progress
     teachers = [Model.load(teacher) for teacher in recipe.teachers]
     torch.manual_seed(recipe.seed)
     texts = [example.text for example in corpus.train + corpus.unlabelled]
-    network, tokenizer = load_base(recipe.base, recipe.layers, texts)
+    network, tokenizer = load_base(recipe.base, recipe.layers, texts, recipe.shortcuts)
     examples = teach(corpus, teachers, recipe.seed, device, progress) if teachers else corpus.train
     # Wider encoders need smaller steps: 1e-4 at a width of 384, 2.5e-5 at 768.
     rate = recipe.learning_rate or min(1e-3, 1e-4 * (384 / network.head.in_features) ** 2)
@@ -55,10 +55,11 @@ def train_model(corpus: Corpus, recipe: Recipe, folder: Path, progress: Progress
         WINDOW,
         {key: value for key, value in settings.items() if not key.startswith("_")},
         {**export(network), TOKENIZER: tokenizer.to_str().encode(), SCREEN: fit_screen([], 0)},
+        network.early_exit,
     )
     progress("Exporting", 1, 1)
     model = _calibrated(model, corpus, device)
-    if recipe.screen:
+    if recipe.shortcuts:
         model = _screened(model, corpus, recipe.seed, device, progress)
     model.save(folder)
     (folder / CHECKPOINT).unlink()

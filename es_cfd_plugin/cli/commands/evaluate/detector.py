@@ -1,39 +1,30 @@
-"""`es-cfd evaluate`."""
+"""`es-cfd evaluate detector`."""
 
+from dataclasses import asdict
 from typing import Any
 
 import click
 
-from es_cfd_plugin.cli.labelled_options import label_field_option
-from es_cfd_plugin.cli.options import file_options, files_argument, tagger_options
-from es_cfd_plugin.cli.terminal import say
+from es_cfd_plugin.cli.labelled_options import label_field_option, sentence_field_option
+from es_cfd_plugin.cli.options import file_options, files_argument, json_option, model_options
+from es_cfd_plugin.cli.terminal import echo_json, say
 
 
-@click.group("evaluate")
-def command() -> None:
-    """Measure the detector on your own data.
-
-    \b
-    Example:
-      es-cfd evaluate detector labelled.csv
-    """
-
-
-@command.command()
+@click.command()
 @files_argument
+@sentence_field_option
 @label_field_option
-@tagger_options
+@model_options
 @file_options
 @click.option(
     "--worst", default=10, type=click.IntRange(0), show_default=True, help="Mistakes to list."
 )
 @click.option("--plot", metavar="FILE", help="Write a reliability plot, as .png, .svg or .pdf.")
-@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@json_option
 def detector(
     files: tuple[str, ...],
     tagger_settings: dict[str, Any],
     file_settings: dict[str, Any],
-    fields: tuple[str, ...],
     plot: str | None,
     as_json: bool,
     **options: Any,
@@ -44,16 +35,15 @@ def detector(
     Example:
       es-cfd evaluate detector labelled.csv --plot reliability.png
     """
-    import orjson
-
     from es_cfd_plugin import Tagger, evaluate_detector
-    from es_cfd_plugin.cli.detector_report import print_report
+    from es_cfd_plugin.cli.label_reports import detector_tables
+    from es_cfd_plugin.cli.tables import print_tables
 
     report = evaluate_detector(files, Tagger(**tagger_settings), **options, **file_settings)
     if as_json:
-        click.echo(orjson.dumps(report, option=orjson.OPT_INDENT_2))
+        echo_json(asdict(report))
     else:
-        print_report(report)
+        print_tables(detector_tables(report))
     if plot:
         report.plot_reliability(plot)
         say(f"Wrote {plot}.")

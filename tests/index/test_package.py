@@ -1,0 +1,67 @@
+"""The built wheel, and the command's frame."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import click
+
+from es_cfd_plugin.cli import main
+from tests.index.samples import WISH, save
+
+ROOT = Path(__file__).parents[2]
+# A module that is None in sys.modules can't be imported, as if it were not installed.
+BASE_INSTALL = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "ray", "opensearchpy"]))
+import es_cfd_ingest, es_cfd_plugin, es_cfd_reranker
+from es_cfd_plugin import evaluate, index, rerank, rewrite, search, backfill
+from es_cfd_plugin.cli import main
+for package in (es_cfd_ingest, es_cfd_plugin, es_cfd_reranker):
+    assert package.__file__.startswith(sys.argv[1]), package
+main(sys.argv[2:])
+"""
+
+
+def test_the_wheel_is_whole_and_tags_without_torch(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    site = tmp_path / "site"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+    for package in ("es_cfd_plugin", "ingest/es_cfd_ingest", "reranker/es_cfd_reranker"):
+        files = {
+            path.relative_to((ROOT / package).parent) for path in (ROOT / package).rglob("*.*")
+        }
+        assert [x for x in files if x.suffix != ".pyc" and not (site / x).exists()] == []
+    assert (site / "es_cfd_ingest/model/model.json").exists()
+
+    command = [sys.executable, "-c", BASE_INSTALL, site, "tag", save(f"text\n{WISH}\n")]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(site)})
+    assert json.loads(output)["cfd"]["text"]["counterfactual"]
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys; from es_cfd_plugin.cli import main; main(['--help'], standalone_mode=False);"
+        "print('loaded:', *{'numpy', 'elasticsearch', 'rich', 'orjson'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("loaded:\n")
+
+
+def test_every_command_has_an_example():
+    pending = [main]
+    while pending:
+        command = pending.pop()
+        assert "Example" in command.help, command.name
+        if isinstance(command, click.Group):
+            context = click.Context(command)
+            pending += [command.get_command(context, x) for x in command.list_commands(context)]
+
+
+def test_a_records_control_codes_never_reach_the_terminal(es_cfd):
+    result = es_cfd("tag", save("\x1b]0;title\x07\n1\n"), color=True)
+    assert result.exit_code == 1 and "\x1b" not in result.stderr
