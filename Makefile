@@ -2,13 +2,20 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-elasticsearch lint bench
 
 demo: $(VENV)/base.installed
 	@$(BIN)/es-cfd demo
 
 test: lint
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+ELASTICSEARCH_VERSIONS ?= 8.19.3 9.1.3
+
+test-elasticsearch: $(VENV)/dev.installed
+	set -e; for version in $(ELASTICSEARCH_VERSIONS); do \
+		ES_CFD_TEST_ELASTICSEARCH=$$version $(BIN)/pytest --ignore tests/ingest $(PYTEST_ARGS); \
+	done
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

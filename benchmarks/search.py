@@ -2,7 +2,6 @@
 
 import random
 import re
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,15 @@ import click
 import numpy as np
 
 import es_cfd_plugin
-from benchmarks.harness import data_option, hardware, print_table, seconds
+from benchmarks.harness import (
+    data_option,
+    engine_name,
+    hardware,
+    print_table,
+    scratch_index,
+    seconds,
+    url_option,
+)
 from es_cfd_plugin import bulk, mapping
 from es_cfd_plugin.catalog import Catalog
 from es_cfd_plugin.cluster import Cluster, url_path
@@ -139,23 +146,18 @@ def measure(
 
 @click.command()
 @data_option
-@click.option("--url", help="The cluster.  [default: the local engine]")
+@url_option
 @click.option("--reviews", "size", default=200_000, show_default=True)
 @click.option("--queries", "count", default=500, show_default=True, help="Of each kind.")
 @click.option("--warm-ups", default=3, show_default=True, help="Rounds before the timed one.")
 def main(data: Path, url: str | None, size: int, count: int, warm_ups: int) -> None:
-    cluster, index = Cluster.of(url), f"benchmark-search-{uuid.uuid4().hex[:8]}"
-    reviews = read_reviews(data, size)
-    try:
+    cluster, reviews = Cluster.of(url), read_reviews(data, size)
+    with scratch_index(cluster) as index:
         build_index(cluster, index, reviews, size, es_cfd_plugin.Tagger())
         # The engine's compiler needs thousands of searches to settle.
         for seed in range(warm_ups + 1):
             rows = [measure(cluster, index, kind, reviews, count, seed) for kind in KINDS]
-    finally:
-        cluster.request("DELETE", url_path(index), params={"ignore_unavailable": True})
-    version = cluster.request("GET", "/")["version"]
-    engine = "OpenSearch" if cluster.is_opensearch else "Elasticsearch"
-    print(f"{size:,} reviews, {count:,} queries of each kind, {engine} {version['number']},")
+    print(f"{size:,} reviews, {count:,} queries of each kind, {engine_name(cluster)},")
     print(f"{hardware()}. Median / 95th percentile.")
     header = ["query", "plain, ms", "rewritten, ms", "ratio", "ratio of `search`", "rewrite, ms"]
     print_table(header, rows)

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from html import unescape
 from typing import NamedTuple
 from unicodedata import normalize
 
-from es_cfd_reranker.languages import STEMMERS, STOP_WORDS
+from es_cfd_reranker.languages import STOP_WORDS, stem
 from es_cfd_reranker.segmenting import segments
 
 WISHES_KEY = "wishes"
@@ -60,8 +59,9 @@ _FRAMING = {
         wünschte würde würden"""
     ),
     "ja": _words(
-        """一 事 今 付く 何 個人 出来る 助かる 完璧 嬉しい 少々 少し 思う 感じ 方 更に 最高 有る 有難い
-        有り難い 欲 欲しい 残念 気 点 為 的 知れる 私 良い 言う 買う 購入 頂く 頂ける 少 多少 若干 期待"""
+        """一 事 今 付く 何 個人 出来る 助かる 完璧 嬉しい 少々 少し 思う 感じ 方 更に 最高 有る
+        有難い 有り難い 欲 欲しい 残念 気 点 為 的 知れる 私 良い 言う 買う 購入 頂く 頂ける
+        少 多少 若干 期待"""
     ),
 }
 # In "I wish the strap were longer", the strap is the topic. Alone, it is not the wish.
@@ -104,16 +104,5 @@ def _content_words(clause: str, language: str) -> Iterator[_Word]:
         word = segment.base_form
         framing = word in _FRAMING.get(language, ()) or _HIRAGANA.fullmatch(word)
         if not (framing or segment.is_particle or word.isdigit() or len(word) > _LONGEST_WORD):
-            yield _Word(_stem(word, language), word, previous in _DEFINITE.get(language, ()))
+            yield _Word(stem(word, language), word, previous in _DEFINITE.get(language, ()))
         previous = word
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str, language: str) -> str:
-    import snowballstemmer
-
-    try:
-        # A stemmer holds state, so threads can't share one.
-        return str(snowballstemmer.stemmer(STEMMERS[language]).stemWord(word))
-    except KeyError:
-        return word

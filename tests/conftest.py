@@ -8,7 +8,10 @@ import uuid
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from es_cfd_plugin import Tagger
+from es_cfd_plugin.cli import main
 from es_cfd_plugin.cluster import Cluster, url_path
 from es_cfd_plugin.engine import LocalEngine
 from tests import request_schemas
@@ -55,6 +58,24 @@ def local_engine():
     shutil.rmtree(folder)
 
 
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tagger():
+    return Tagger(device="cpu")
+
+
+@pytest.fixture
+def es_cfd():
+    """Runs the command in this process. A crash fails the test."""
+    return lambda *arguments, **options: CliRunner().invoke(
+        main, list(map(str, arguments)), catch_exceptions=False, **options
+    )
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     if DATA is None or not DATA.is_dir():
@@ -63,8 +84,18 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def docker_compose_file(pytestconfig):
+    return str(pytestconfig.rootpath / "docker/compose.test.yaml")
+
+
+@pytest.fixture(scope="session")
 def engine_url(request):
-    """The cluster named by ES_CFD_TEST_URL, or else the tests' own engine."""
+    """Elasticsearch in Docker, or the cluster at ES_CFD_TEST_URL, or the tests' own engine."""
+    if os.environ.get("ES_CFD_TEST_ELASTICSEARCH"):
+        if not shutil.which("docker"):
+            pytest.skip("needs Docker")
+        port = request.getfixturevalue("docker_services").port_for("elasticsearch", 9200)
+        return f"http://127.0.0.1:{port}"
     return os.environ.get("ES_CFD_TEST_URL") or request.getfixturevalue("local_engine").start()
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from es_cfd_plugin import bulk, mapping
-from es_cfd_plugin.backfilling import exact_json
+from es_cfd_plugin import bulk, exact_json, mapping
 from es_cfd_plugin.backfilling.indices import LiveIndex, identity
 from es_cfd_plugin.backfilling.safety import Method, WritePolicy
 from es_cfd_plugin.backfilling.staleness import changes

@@ -3,13 +3,14 @@
 import logging
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from es_cfd_plugin import bulk, mapping
+from es_cfd_plugin import bulk, exact_json, mapping
 from es_cfd_plugin.cluster import Cluster, ClusterError
 from es_cfd_plugin.documents import Record, Tag
 from es_cfd_plugin.errors import CfdError
+from es_cfd_plugin.scrolling import scroll
 from es_cfd_reranker.schema import Json
 
 logger = logging.getLogger(__name__)
@@ -53,7 +54,8 @@ def scratch_copy(cluster: Cluster, index: str, replaced: Mapping[str, Record]) -
     path = mapping.index_path(name)
     try:
         cluster.request("PUT", path, {"settings": {"index": settings}, "mappings": mappings})
-        actions = (_copy(hit, replaced) for hit in _scan(cluster, index))
+        hits = scroll(cluster.parsing_with(exact_json.loads), index, {"size": 1000})
+        actions = (_copy(hit, replaced) for hit in hits)
         for id_, _, error in bulk.write(cluster, name, actions):
             if error:
                 raise CfdError(f"Document {id_} can't be copied to a scratch index: {error}.")
@@ -65,20 +67,8 @@ def scratch_copy(cluster: Cluster, index: str, replaced: Mapping[str, Record]) -
 
 def _copy(hit: Json, replaced: Mapping[str, Record]) -> bulk.Action[str]:
     address = {"_id": hit["_id"]} | ({"routing": hit["_routing"]} if "_routing" in hit else {})
-    return bulk.Action({"index": address}, replaced.get(hit["_id"], hit["_source"]), hit["_id"])
-
-
-def _scan(cluster: Cluster, index: str) -> Iterator[Json]:
-    body = {"size": 1000, "sort": ["_doc"]}
-    reply = cluster.request("POST", f"{mapping.index_path(index)}/_search", body, {"scroll": "5m"})
-    try:
-        while hits := reply["hits"]["hits"]:
-            yield from hits
-            following = {"scroll": "5m", "scroll_id": reply["_scroll_id"]}
-            reply = cluster.request("POST", "/_search/scroll", following)
-    finally:
-        with suppress(ClusterError):
-            cluster.request("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
+    source = exact_json.fragment(replaced.get(hit["_id"], hit["_source"]))
+    return bulk.Action({"index": address}, source, hit["_id"])
 
 
 def _remove(cluster: Cluster, name: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from es_cfd_plugin.gateway import exact_json
+from es_cfd_plugin import exact_json
 from es_cfd_plugin.gateway.messages import RefusalError, Reply, bad_request
 
 _KINDS = ("index", "create", "update", "delete")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from es_cfd_plugin import exact_json
 from es_cfd_plugin.catalog import Target
-from es_cfd_plugin.gateway import exact_json
 from es_cfd_plugin.gateway.lookups import LookupFailedError, Lookups
 from es_cfd_plugin.gateway.messages import (
     SMALL_BYTES,

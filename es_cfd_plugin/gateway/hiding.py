@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from es_cfd_plugin import exact_json
 from es_cfd_plugin.documents import TAGS_KEY
-from es_cfd_plugin.gateway import exact_json
 
 # The parts of a hit in which tags were asked for by name.
 Asked = frozenset[str]

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote_plus, urlencode
 import aiohttp
 from starlette.types import Receive, Scope
 
-from es_cfd_plugin.gateway import exact_json
+from es_cfd_plugin import exact_json
 from es_cfd_plugin.gateway.settings import MEGABYTE
 
 Result = TypeVar("Result")

@@ -14,11 +14,12 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 from starlette.exceptions import HTTPException
 
+from es_cfd_plugin import exact_json
 from es_cfd_plugin.catalog import Catalog
 from es_cfd_plugin.cluster import Cluster, url_path
 from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.explaining import explain
-from es_cfd_plugin.gateway import exact_json, metrics, tagging_jobs
+from es_cfd_plugin.gateway import metrics, tagging_jobs
 from es_cfd_plugin.gateway.lookups import LookupFailedError, Lookups, credentials_of
 from es_cfd_plugin.gateway.messages import RefusalError, Reply, Request, aside_if_large, bad_request
 from es_cfd_plugin.gateway.taggers import Taggers
@@ -122,6 +123,11 @@ def own_routes(upstream: Upstream, lookups: Lookups, taggers: Taggers) -> FastAP
         mode, weight = body.ranking(http)
         options = {"cluster": catalog, "mode": mode, "weight": weight, "size": body.size}
         return _json(await lookups.run(partial(_comparison, body.query, body.index, **options)))
+
+    @app.get(f"{PREFIX}/ranking")
+    async def ranking(http: OwnRequest) -> Response:
+        """The mode and weight of a search that names none."""
+        return _json(dict(zip(("mode", "weight"), http.scope["cfd_ranking"], strict=True)))
 
     @app.get(f"{PREFIX}/health")
     async def health() -> Response:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from es_cfd_plugin.gateway import exact_json
+from es_cfd_plugin import exact_json
 from es_cfd_plugin.gateway.hiding import asked_in, may_hold_tags
 from es_cfd_plugin.gateway.lookups import LookupFailedError, Lookups
 from es_cfd_plugin.gateway.messages import Reply, Request

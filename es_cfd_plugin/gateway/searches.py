@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from es_cfd_plugin.gateway import continuations, exact_json, metrics
+from es_cfd_plugin import exact_json
+from es_cfd_plugin.gateway import continuations, metrics
 from es_cfd_plugin.gateway.demoting import (
     EVERY_INDEX,
     NOT_SET_UP,

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from es_cfd_plugin import exact_json
 from es_cfd_plugin.documents import TAGS_KEY, Record, field_texts, with_tags
-from es_cfd_plugin.gateway import exact_json
 from es_cfd_plugin.gateway.hiding import may_hold_tags, without_path
 from es_cfd_plugin.gateway.messages import RefusalError
 from es_cfd_plugin.layout import Setup

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from cachetools import TTLCache
 
-from es_cfd_plugin.gateway import bulk_lines, exact_json, metrics, tagging_jobs
+from es_cfd_plugin import exact_json
+from es_cfd_plugin.gateway import bulk_lines, metrics, tagging_jobs
 from es_cfd_plugin.gateway.bulk_lines import Action
 from es_cfd_plugin.gateway.hiding import asked_in, may_hold_tags
 from es_cfd_plugin.gateway.lookups import LookupFailedError, Lookups

@@ -1,6 +1,7 @@
 """What is known of each language, by its ISO 639-1 code."""
 
 import re
+from functools import lru_cache
 
 # The engine's built-in analyzers and the Snowball stemmers go by the same names.
 STEMMERS = {
@@ -29,3 +30,13 @@ STOP_WORDS = {
         )
     ),
 }
+
+
+@lru_cache(maxsize=50_000)
+def stem(word: str, language: str) -> str:
+    import snowballstemmer
+
+    if STEMMERS.get(language) not in snowballstemmer.algorithms():
+        return word
+    # A stemmer keeps state, so threads can't share one.
+    return str(snowballstemmer.stemmer(STEMMERS[language]).stemWord(word))

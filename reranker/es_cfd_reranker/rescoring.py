@@ -3,11 +3,10 @@
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
-from es_cfd_reranker.languages import STEMMERS, STOP_WORDS
+from es_cfd_reranker.languages import STOP_WORDS, stem
 from es_cfd_reranker.options import RewriteError, check_options
 from es_cfd_reranker.segmenting import segments
 
@@ -84,7 +83,7 @@ def _check_scores(scores: Sequence[float] | None, count: int) -> None:
 
 
 def _held(labels: dict[str, str], passages: Sequence[str], language: str) -> set[str]:
-    return {labels[stem] for stem in _words(passages, language).keys() & labels.keys()}
+    return {labels[key] for key in _words(passages, language).keys() & labels.keys()}
 
 
 def _words(passages: Iterable[str], language: str) -> dict[str, str]:
@@ -95,16 +94,6 @@ def _words(passages: Iterable[str], language: str) -> dict[str, str]:
         text = unicodedata.normalize("NFKC", passage).lower()
         for segment in segments(text):
             if not segment.is_particle and segment.base_form not in stop_words:
-                stem = _stem(segment.base_form, language)
-                words.setdefault(stem, text[segment.start : segment.end])
+                written = text[segment.start : segment.end]
+                words.setdefault(stem(segment.base_form, language), written)
     return words
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str, language: str) -> str:
-    import snowballstemmer
-
-    if STEMMERS.get(language) not in snowballstemmer.algorithms():
-        return word
-    # A stemmer keeps state, so threads can't share one.
-    return str(snowballstemmer.stemmer(STEMMERS[language]).stemWord(word))

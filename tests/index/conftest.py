@@ -1,14 +1,7 @@
 import pytest
-from click.testing import CliRunner
 
-from es_cfd_plugin import Tagger, backoff, index
-from es_cfd_plugin.cli import main
+from es_cfd_plugin import backoff, index
 from es_cfd_plugin.cluster import url_path
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -19,17 +12,12 @@ def pauses(monkeypatch):
     return noted
 
 
-@pytest.fixture(scope="session")
-def shared_tagger():
-    return Tagger()
-
-
 @pytest.fixture
-def load(cluster, index_name, shared_tagger):
+def load(cluster, index_name, tagger):
     """`index` into this test's index."""
 
     def run(sources, **options):
-        return index(sources, index_name, **{"cluster": cluster, "tagger": shared_tagger} | options)
+        return index(sources, index_name, **{"cluster": cluster, "tagger": tagger} | options)
 
     return run
 
@@ -47,11 +35,3 @@ def stored(cluster, index_name):
         return documents
 
     return search
-
-
-@pytest.fixture
-def es_cfd():
-    """Runs the command in this process. A crash fails the test."""
-    return lambda *arguments, **options: CliRunner().invoke(
-        main, list(map(str, arguments)), catch_exceptions=False, **options
-    )

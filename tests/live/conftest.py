@@ -1,15 +1,10 @@
 import pytest
 
-from es_cfd_plugin import Tagger, backfill, bulk
+from es_cfd_plugin import backfill, bulk
 from es_cfd_plugin.backfilling import run
 from es_cfd_plugin.cluster import url_path
 
 TEXT = {"type": "text", "analyzer": "english"}
-
-
-@pytest.fixture(scope="session")
-def live_tagger():
-    return Tagger()
 
 
 @pytest.fixture(autouse=True)
@@ -61,8 +56,8 @@ class Owner:
 
 
 @pytest.fixture
-def owner(cluster, index_name, live_tagger):
-    return Owner(cluster, index_name, live_tagger)
+def owner(cluster, index_name, tagger):
+    return Owner(cluster, index_name, tagger)
 
 
 @pytest.fixture

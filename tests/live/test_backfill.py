@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from es_cfd_plugin import CfdError, Tagger, search
-from es_cfd_plugin.backfilling import exact_json
+from es_cfd_plugin import CfdError, Tagger, exact_json, search
 from es_cfd_plugin.backfilling.staleness import changes
 from es_cfd_plugin.limits import MAX_TEXT_CHARACTERS
 

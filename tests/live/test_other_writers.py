@@ -142,17 +142,17 @@ def test_a_document_that_never_holds_still_is_reported(owner, before_writes):
     assert owner.source("busy") == {"text": WISH, "stars": next(stars) - 1}
 
 
-def test_an_index_that_is_deleted_meanwhile_is_not_created_again(owner, monkeypatch, live_tagger):
+def test_an_index_that_is_deleted_meanwhile_is_not_created_again(owner, monkeypatch, tagger):
     owner.create()
     owner.put("1", {"text": WISH})
-    tag_records = live_tagger.tag_records
+    tag_records = tagger.tag_records
 
     def tag_then_delete(*arguments):
         tagged = list(tag_records(*arguments))
         owner.send("DELETE", f"/{owner.name}")
         return tagged
 
-    monkeypatch.setattr(live_tagger, "tag_records", tag_then_delete)
+    monkeypatch.setattr(tagger, "tag_records", tag_then_delete)
     assert owner.backfill().deleted == 1
     assert not owner.send("GET", f"/{owner.name}*")
 

@@ -1,4 +1,4 @@
-"""Small indices whose tags are written by hand: counterfactual text stands in [brackets]."""
+"""Small indices whose tags are given: counterfactual text stands in [brackets]."""
 
 import re
 

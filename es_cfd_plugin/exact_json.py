@@ -46,10 +46,10 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def loads(data: bytes) -> Any:
+def loads(data: bytes | str) -> Any:
     """Takes comments and halves of surrogate pairs. Raises ValueError, which quotes no data."""
     try:
-        text = data.decode("utf-8-sig", "surrogatepass")
+        text = data if isinstance(data, str) else data.decode("utf-8-sig", "surrogatepass")
         try:
             return _DECODER.decode(text)
         except json.JSONDecodeError:
@@ -78,6 +78,11 @@ def dumps(value: Any) -> bytes:
     except TypeError:
         # orjson takes neither half a surrogate pair nor more than 255 levels.
         return _dump_slowly(value).encode("utf-8", "backslashreplace")
+
+
+def fragment(value: Any) -> orjson.Fragment:
+    """A value from `loads`, ready to be part of a request that orjson writes."""
+    return orjson.Fragment(dumps(value))
 
 
 def _as_written(value: Any) -> orjson.Fragment:
