@@ -1,4 +1,4 @@
-"""A backfill while the owner writes and deletes, killed in the middle, and a check of the result."""
+"""A backfill while the owner writes and deletes, killed in the middle, and then checked."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from urllib.parse import unquote
 
-import jsonschema
+import jsonschema_rs
 import orjson
 
 
@@ -19,6 +19,7 @@ class ApiSchema:
         routes = sorted(document["paths"].items(), key=lambda route: route[0].count("{"))
         self._routes = [(re.sub(r"\{\w+\}", "[^/]+", route), verbs) for route, verbs in routes]
         self._loosen_function_score()
+        self._allow_cjk_bigram()
         self._close_query_objects()
         self._validator = cache(self._build_validator)
 
@@ -33,13 +34,16 @@ class ApiSchema:
         if body is not None and "requestBody" in operation:
             content = self._resolve(operation["requestBody"])["content"]
             schema = orjson.dumps(next(iter(content.values()))["schema"])
-            error = jsonschema.exceptions.best_match(self._validator(schema).iter_errors(body))
-            if error:
-                found.append(f"{error.json_path}: {error.message[:300]}")
+            validator = self._validator(schema)
+            # Explaining a failure takes far longer than finding one.
+            if not validator.is_valid(body):
+                error = next(validator.iter_errors(body))
+                found.append(f"{error.instance_path}: {error.message[:300]}")
         return found
 
     def _build_validator(self, schema):
-        return jsonschema.Draft7Validator(orjson.loads(schema) | {"components": self._components})
+        whole = orjson.loads(schema) | {"components": {"schemas": self._schemas}}
+        return jsonschema_rs.Draft7Validator(whole)
 
     def _resolve(self, node):
         while "$ref" in node:
@@ -60,6 +64,11 @@ class ApiSchema:
                     part.pop("minProperties", None)
                     part.pop("maxProperties", None)
 
+    def _allow_cjk_bigram(self):
+        """Elasticsearch 8 has this filter, and its schema forgot it."""
+        if filters := self._schemas.get("_types.analysis:TokenFilterDefinition"):
+            filters["anyOf"].append({"properties": {"type": {"enum": ["cjk_bigram"]}}})
+
     def _close_query_objects(self):
         """Make a misspelt key in a query an error."""
         inherited = {id(p) for schema in self._schemas.values() for p in self._parts(schema)[1:]}
@@ -67,6 +76,8 @@ class ApiSchema:
             parts = self._parts(schema)
             keys = [key for part in parts for key in part.get("properties", {})]
             is_open = any("anyOf" in part or "additionalProperties" in part for part in parts)
+            # Its one key is the field's name, which the schema leaves unsaid.
+            is_open |= name.endswith((":TermsQuery", ".TermsQuery"))
             if "query_dsl" in name and keys and not is_open and id(schema) not in inherited:
                 schema["propertyNames"] = {"enum": keys}
 

@@ -1,4 +1,4 @@
-"""The default ranking against plain BM25, and other weights and scopes on the development queries."""
+"""The default ranking against plain BM25, and other weights and scopes beside it."""
 
 from pathlib import Path
 

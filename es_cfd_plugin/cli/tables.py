@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from es_cfd_plugin.cli.terminal import printable
@@ -16,7 +16,7 @@ _WIDTH = 160
 def print_tables(tables: Iterable[TextTable]) -> None:
     console = Console(width=_WIDTH)
     for title, header, rows, note in tables:
-        table = Table(*map(_plain, header), box=None, pad_edge=False)  # type: ignore[arg-type]
+        table = Table(*(Column(_plain(name)) for name in header), box=None, pad_edge=False)
         for row in rows:
             table.add_row(*map(_plain, row))
         if title:

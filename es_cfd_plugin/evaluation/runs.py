@@ -80,7 +80,7 @@ class Searcher:
         if not (body.keys() & {"rescore", "retriever"} or "hybrid" in body.get("query", ())):
             body["size"] = self.depth
         body.pop("stored_fields", None)
-        return body | {"_source": [self.id_field] if self.id_field else False}
+        return body | {"_source": {"includes": [self.id_field]} if self.id_field else False}
 
     def _search(self, body: Json) -> Json:
         path = f"{index_path(self.index)}/_search"

@@ -26,6 +26,7 @@ class Destination:
             raise CfdError(f"{name!r} names several indices. Give one index or alias to write to.")
         self.cluster = cluster
         self.name = name
+        self._to_map: dict[str, Json] = {}
 
     @cached_property
     def _before(self) -> dict[str, Json]:
@@ -42,26 +43,30 @@ class Destination:
             name for each in mappings for name in each.get("properties", ()) if name != TAGS_KEY
         ]
 
-    def set_up(
-        self, sample: list[Record], fields: Sequence[str], settings: Json, language: str
-    ) -> Setup:
-        """Create what is missing: the index, the tags' mapping, and types for the other fields."""
+    def set_up(self, fields: Sequence[str], settings: Json, language: str) -> Setup:
+        """Create what is missing: the index, and the tags' mapping."""
         is_new = not self._before
         setup = mapping.set_up(self.cluster, self.name, fields, settings, language)
         if is_new:
             logger.info("Created index %s for text in %s", self.name, language)
         else:
             self.refresh()  # What an interrupted load wrote last must be found too.
-        for name, description in mapping.describe(self.cluster, self.name).items():
-            if update := mapping_for(sample, description.get("mappings", {}), setup.fields):
+        self._to_map = mapping.describe(self.cluster, self.name)
+        return setup
+
+    def map_new_fields(self, records: list[Record]) -> None:
+        """Give a type to each field that these records are the first to bring."""
+        for name, description in list(self._to_map.items()):
+            if update := mapping_for(records, description.get("mappings", {})):
                 try:
                     self.cluster.request("PUT", url_path(name, "_mapping"), update)
+                    self._to_map |= mapping.describe(self.cluster, name)
                 except ClusterError as error:
                     # Another load came first, or some record is over a limit and will fail alone.
                     if error.status != _BAD_REQUEST:
                         raise
                     logger.warning("The engine will choose the types of new fields. %s", error)
-        return setup
+                    del self._to_map[name]
 
     def stored(self, ids: list[str]) -> dict[str, Json]:
         """By id, the hit of each document that is there.

@@ -5,7 +5,7 @@ refuses a record that says "n/a".
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from es_cfd_plugin.documents import TAGS_KEY, Record
@@ -29,49 +29,32 @@ _TYPES: dict[str, Json] = {
     "code": _KEYWORD | _WITH_KEYWORD,
     "text": {"type": "text"} | _WITH_KEYWORD,
 }
-# For the fields that first appear after the sample.
-_TEMPLATES = [
-    {f"cfd_{detected}": {"match_mapping_type": detected, "mapping": _TYPES[kind]}}
-    for detected, kind in [
-        ("long", "number"),
-        ("double", "number"),
-        ("date", "date"),
-        ("boolean", "boolean"),
-    ]
-]
 _EXACT_DOUBLE = 2**53
 
 
-def mapping_for(
-    sample: Iterable[Record], mapping: Mapping[str, Any], fields: Sequence[str]
-) -> Json:
+def mapping_for(sample: Iterable[Record], mapping: Mapping[str, Any]) -> Json:
     """The body of `PUT _mapping` for the sample's unmapped fields; empty if nothing is needed.
 
     An index whose owner has set rules for new fields is left to those rules.
     """
-    templates = [name for template in mapping.get("dynamic_templates", []) for name in template]
-    has_own_rules = any(not name.startswith("cfd_") for name in templates)
-    if has_own_rules or str(mapping.get("dynamic", "true")).lower() != "true":
+    if mapping.get("dynamic_templates") or str(mapping.get("dynamic", "true")).lower() != "true":
         return {}
     mapped = {entry.path: entry for entry in mapped_fields(mapping)}
     # Only plain objects are looked into: the others have their own type or rules.
     closed = {path for path, entry in mapped.items() if set(entry.definition) != {"properties"}}
     kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for record in sample:
-        for path, value in _leaves(record, ""):
-            kinds[path][_kind(value)] += 1
+        if not closed.issuperset(record):
+            for path, value in _leaves({k: v for k, v in record.items() if k not in closed}, ""):
+                if path not in mapped:
+                    kinds[path][_kind(value)] += 1
     objects = {parent for path in kinds for parent in _parents(path)}
     properties = {
         path: _definition(path, counts)
         for path, counts in kinds.items()
-        if path not in mapped and path not in objects and closed.isdisjoint(_parents(path))
+        if path not in objects and closed.isdisjoint(_parents(path))
     }
-    # Rules for later fields go only into an index that is ours: one that has just the tags' set-up.
-    ours = {TAGS_KEY, *(name.partition(".")[0] for name in fields)}
-    is_new = not templates and ours.issuperset(mapping.get("properties", ()))
-    return ({"properties": properties} if properties else {}) | (
-        {"dynamic_templates": _TEMPLATES} if is_new else {}
-    )
+    return {"properties": properties} if properties else {}
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -142,7 +142,7 @@ class _Load:
         records = [row.record for row in sample]
         texts = (field_texts(record, name) for record in records for name in fields)
         language = self._tagger.main_language(filter(None, texts))
-        setup = self._destination.set_up(records, fields, self._tagger.settings, language)
+        setup = self._destination.set_up(fields, self._tagger.settings, language)
         freshness = Freshness(setup.fields, self._tagger.settings)
         due = chain.from_iterable(
             self._not_yet_stored(chunk, setup, freshness) for chunk in chain([sample], chunks)
@@ -155,6 +155,7 @@ class _Load:
     def _not_yet_stored(
         self, chunk: list[Row], setup: Setup, freshness: Freshness
     ) -> Iterator[_Due]:
+        self._destination.map_new_fields([row.record for row in chunk])
         hits = self._destination.stored([str(row.id) for row in chunk])
         for row in chunk:
             hit = hits.get(str(row.id))

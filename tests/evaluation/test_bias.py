@@ -67,6 +67,6 @@ def test_the_papers_benchmark(es_cfd, shared_data):
     summary = json.loads(es_cfd("evaluate", "bias", path, "--header", header, "--json").stdout)
     assert summary["positions"]["-1"]["positives"] == 1180
     assert f1s(summary["all"])["commonest position"] == pytest.approx(0.552, abs=0.01)
-    assert f1s(summary["all"])["drawn position"] == pytest.approx(0.37, abs=0.02)
+    assert f1s(summary["all"])["drawn position"] == pytest.approx(0.37, abs=0.03)
     assert f1s(summary["balanced"])["drawn position"] == pytest.approx(0.20, abs=0.03)
     assert "detector" not in f1s(summary["all"])

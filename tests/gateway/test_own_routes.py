@@ -67,7 +67,7 @@ def test_the_page_compares_rankings_and_keeps_review_text_as_text(gateway, coats
         page.press("#query", "Enter")
         expect(page.locator("#plain .id").first).to_have_text("id wish")
         expect(page.locator("#ranked .id").first).to_have_text("id fact")
-        expect(page.locator("#ranked .up")).to_have_text("▲ from #3")
+        expect(page.locator("#ranked .up")).to_have_text("▲ from #2")
         expect(page.locator("#ranked .why").last).to_contain_text('"hood" only wished for')
         expect(page.locator("#ranked mark").last).to_have_text("I wish it had a hood")
         expect(page.locator("#ranked")).to_contain_text(markup)

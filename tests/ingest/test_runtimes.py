@@ -7,7 +7,8 @@ import pytest
 
 from es_cfd_ingest import IngestError
 from es_cfd_ingest.detector import Detector
-from es_cfd_ingest.folder import BUNDLED, MANIFEST, PARTS, Model
+from es_cfd_ingest.folder import BUNDLED, EARLY_GRAPH, MANIFEST, PARTS, Model
+from es_cfd_ingest.runtimes.early_exit import settle
 from es_cfd_ingest.runtimes.onnx import OnnxRuntime
 from es_cfd_ingest.training.examples import Example
 from es_cfd_plugin import Tagger
@@ -61,6 +62,21 @@ def test_torch_agrees_with_onnx(model, examples, device):
     assert np.mean(np.abs(by_torch - by_onnx) <= 0.02) >= 0.99
 
 
+def test_only_doubtful_rows_get_the_whole_network_and_nothing_jumps_at_the_edge():
+    early = np.array([-9, 9, 9, 0.5, -2.999], np.float32)
+    scopes = np.full((5, 8), 9, np.float32)
+    scopes[2] = 0
+    asked = []
+
+    def full_answer(rows):
+        asked.extend(rows)
+        return np.full(len(rows), 5, np.float32), np.zeros((len(rows), 8), np.float32)
+
+    settled, _ = settle(early, scopes, np.full(5, 8), full_answer)
+    assert asked == [2, 3, 4]
+    assert settled.tolist() == pytest.approx([-9, 9, 5, 5, -2.999], abs=0.01)
+
+
 class Cramped(OnnxRuntime):
     """The real runtime, with a shortage of memory that a test can't bring about."""
 
@@ -99,7 +115,7 @@ def folder(tmp_path):
     return shutil.copytree(BUNDLED, tmp_path / "model")
 
 
-@pytest.mark.parametrize("name", [MANIFEST, *PARTS])
+@pytest.mark.parametrize("name", [MANIFEST, EARLY_GRAPH, *PARTS])
 def test_a_cut_or_missing_file_is_named(folder, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:100])
     with pytest.raises(IngestError, match=f"damaged: {name}"):

@@ -52,8 +52,8 @@ def test_a_phrase_is_one_word(cluster, index_name):
         "fact": "Deep pockets",
     }
     load(cluster, index_name, texts)
-    assert kept(cluster, index_name, {"match_phrase": {"text": "deep pockets"}}) == DEMOTED
-    assert kept(cluster, index_name, {"match_phrase_prefix": {"text": "deep po"}}) == DEMOTED
+    for kind, text in [("match_phrase", "deep pockets"), ("match_phrase_prefix", "deep po")]:
+        assert kept(cluster, index_name, {kind: {"text": {"query": text}}}) == DEMOTED
 
 
 def test_filters_and_negations_are_left_alone(cluster, index_name):

@@ -8,7 +8,7 @@ from es_cfd_plugin import CfdError, explain, rewrite, search
 from es_cfd_plugin.catalog import Catalog
 from tests.search.indices import ENGLISH, load
 
-HOOD = {"match": {"text": "hood"}}
+HOOD = {"match": {"text": {"query": "hood"}}}
 
 
 @pytest.fixture
@@ -72,7 +72,8 @@ def test_inner_hits_of_nested_reviews(cluster, index_name):
     properties = {"reviews": {"type": "nested", "properties": {"text": ENGLISH}}}
     load(cluster, index_name, {"1": {"reviews": reviews}}, ["reviews.text"], properties)
     inner = {"highlight": {"fields": {"reviews.text": {}}}}
-    query = {"path": "reviews", "query": {"match": {"reviews.text": "hood"}}, "inner_hits": inner}
+    match = {"match": {"reviews.text": {"query": "hood"}}}
+    query = {"path": "reviews", "query": match, "inner_hits": inner}
     reply = search({"query": {"nested": query}}, index_name, cluster=cluster)
     hits = by_id(reply, "inner_hits")["1"]["reviews"]["hits"]["hits"]
     assert [hit["_nested"]["offset"] for hit in hits] == [1, 0]
