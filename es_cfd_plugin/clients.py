@@ -129,6 +129,8 @@ _CONNECTION_ADVICE = "the connection failed. Check that it is running, and the U
 def _tls_advice(error: Exception) -> str:
     if "CERTIFICATE_VERIFY_FAILED" in f"{error} {error.args}":
         return "its certificate is not trusted for this name. Give its CA file with --ca-certs"
+    if "NO_CERTIFICATE" in f"{error} {error.args}":
+        return "the file given with --ca-certs holds no PEM certificate"
     return "the TLS handshake failed. Check whether it expects http or https"
 
 

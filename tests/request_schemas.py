@@ -89,7 +89,9 @@ def load(folder):
 
 def check(folder, method, path, body, params):
     if isinstance(body, bytes):
-        body = [orjson.loads(line) for line in body.split(b"\n") if line]
+        # The validator takes no half of a surrogate pair, and a document may hold one.
+        lines = re.sub(rb"\\ud[89a-f]..", b"?", body).split(b"\n")
+        body = [orjson.loads(line) for line in lines if line]
     results = {api.name: api.problems(method, path, body, params) for api in load(folder)}
     assert any(found is not None for found in results.values()), f"no API has {method} {path}"
     assert not any(results.values()), f"{method} {path} is invalid: {results}"

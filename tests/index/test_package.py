@@ -13,10 +13,13 @@ from es_cfd_plugin.cli import main
 from tests.index.samples import WISH, save
 
 ROOT = Path(__file__).parents[2]
-# A module that is None in sys.modules can't be imported, as if it were not installed.
 BASE_INSTALL = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "ray", "opensearchpy"]))
+class NoExtras:
+    def find_spec(name, *_):
+        if name in ("torch", "transformers", "onnx", "ray", "opensearchpy"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoExtras)
 import es_cfd_ingest, es_cfd_plugin, es_cfd_reranker
 from es_cfd_plugin import evaluate, index, rerank, rewrite, search, backfill
 from es_cfd_plugin.cli import main

@@ -23,16 +23,16 @@ def ranked(owner, cluster, query="hood", **options):
 
 
 def test_tags_in_place_and_then_repairs_only_what_is_stale(owner, cluster):
-    owner.create(dynamic="strict", _meta={"team": "search"})
+    owner.create(dynamic="strict", _meta={"team": {"name": "search"}})
     owner.put_all(
         {"wish": {"text": WISH}, "fact": {"text": FACT}, "none": {}, "blank": {"text": " "}}
     )
 
     assert str(owner.backfill(dry_run=True)) == "4 read, 2 to tag, 2 unchanged; nothing was written"
-    assert owner.mapping()["_meta"] == {"team": "search"}
+    assert owner.mapping()["_meta"] == {"team": {"name": "search"}}
     assert str(owner.backfill()) == "4 read, 2 tagged, 2 indexed, 2 unchanged, 0 rejected"
     assert ranked(owner, cluster, "hoods", mode="filter") == ["fact"]
-    assert owner.mapping()["_meta"]["team"] == "search"
+    assert owner.mapping()["_meta"]["team"] == {"name": "search"}
     assert owner.source("none") == {}
     assert owner.backfill().indexed == 0
 
@@ -130,7 +130,7 @@ def test_reviews_in_nested_objects_are_repaired_when_an_update_drops_their_tags(
 
 def test_an_alias_covers_what_it_shows_and_leaves_out_what_is_blocked(owner):
     alias, shown, blocked, other = (f"{owner.name}{suffix}" for suffix in ("", "a", "b", "c"))
-    only_ours = {alias: {"filter": {"term": {"shop": "ours"}}}}
+    only_ours = {alias: {"filter": {"term": {"shop": {"value": "ours"}}}}}
     owner.create({"shop": {"type": "keyword"}}, index=shown, aliases=only_ours)
     owner.create(settings={"blocks.write": True}, index=blocked, aliases={alias: {}})
     owner.send("PUT", f"/{other}", {"aliases": {alias: {}}})

@@ -12,7 +12,7 @@ from threading import Event
 
 import pytest
 
-from es_cfd_plugin import CfdError, Tagger
+from es_cfd_plugin import CfdError, Tagger, scrolling
 from es_cfd_plugin.backfilling import indices, safety, scanning
 from es_cfd_plugin.backfilling.safety import Method, WritePolicy
 from es_cfd_plugin.cluster import ClusterError
@@ -161,7 +161,7 @@ def test_a_lost_scroll_is_an_error_and_the_next_run_finishes(owner, monkeypatch)
     monkeypatch.setattr(indices, "_LARGEST_BATCH", 2)
     owner.create()
     owner.put_all({str(number): {"text": WISH} for number in range(5)})
-    next_page = scanning._next_page
+    next_page = scrolling._next_page
 
     def after_a_restart(cluster, index, scroll_id):
         owner.send("DELETE", "/_search/scroll", {"scroll_id": scroll_id})
@@ -173,7 +173,7 @@ def test_a_lost_scroll_is_an_error_and_the_next_run_finishes(owner, monkeypatch)
 
     for fault in (after_a_restart, after_a_lost_reply):
         with monkeypatch.context() as patch:
-            patch.setattr(scanning, "_next_page", fault)
+            patch.setattr(scrolling, "_next_page", fault)
             with pytest.raises(CfdError, match=r"interrupted.*Run the command again"):
                 owner.backfill()
     assert str(owner.backfill()) == "5 read, 3 tagged, 3 indexed, 2 unchanged, 0 rejected"

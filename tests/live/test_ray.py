@@ -18,12 +18,14 @@ RECORDS = [
 
 @pytest.fixture(scope="module")
 def nodes():
-    import ray
-    from ray.cluster_utils import Cluster
-
-    options = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
+    options = {"num_cpus": 1, "object_store_memory": 100_000_000}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        # This keeps Ray on loopback, on any system, if it is set before the import.
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        import ray
+        from ray.cluster_utils import Cluster
+
         nodes = Cluster(initialize_head=True, head_node_args=options | {"include_dashboard": False})
         nodes.add_node(**options)
         yield nodes

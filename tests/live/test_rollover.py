@@ -25,7 +25,7 @@ def _remove_templates(owner):
 
 
 def template(analyzer):
-    mappings = {"_meta": {"team": "search"}, "properties": {"stars": {"type": "byte"}}}
+    mappings = {"_meta": {"team": {"name": "search"}}, "properties": {"stars": {"type": "byte"}}}
     if analyzer:
         mappings["properties"]["text"] = {"type": "text", "analyzer": analyzer}
     return {"settings": {"refresh_interval": "7s", **OWN_ANALYZER}, "mappings": mappings}
@@ -46,7 +46,7 @@ def roll_over(owner, cluster, analyzer, name=None):
 def assert_owners_template_applies(described):
     assert described["settings"]["index"]["refresh_interval"] == "7s"
     assert described["mappings"]["properties"]["stars"] == {"type": "byte"}
-    assert described["mappings"]["_meta"]["team"] == "search"
+    assert described["mappings"]["_meta"]["team"] == {"name": "search"}
 
 
 @pytest.mark.parametrize("analyzer", ["english", "own", None])
