@@ -29,7 +29,7 @@ JAPANESE_ANALYSIS = {
         ]
     },
 }
-SUMMARY = {
+SUMMARY: dict[str, Json] = {
     "language": {"type": "keyword"},
     "counterfactual": {"type": "boolean"},
     "probability": {"type": "float"},

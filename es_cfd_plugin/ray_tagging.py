@@ -83,7 +83,7 @@ class RayTagger(Tagger):
 
         count = len(window)
         # Blocks that this process owns outlive any worker, so Ray can redo what a dead one held.
-        blocks = [ray.put(pyarrow.table({"chunk": [chunk]})) for chunk in window]
+        blocks: list[Any] = [ray.put(pyarrow.table({"chunk": [chunk]})) for chunk in window]
         window.clear()
         dataset = ray.data.from_arrow_refs(blocks)
         context = dataset.context
@@ -91,6 +91,7 @@ class RayTagger(Tagger):
         context.enable_progress_bars = False
         context.print_on_execution_start = False
         options = {**self._options, "device": self.device}
+        resources: dict[str, Any] = {"num_cpus" if self.device == "cpu" else "num_gpus": 1}
         tagged = dataset.map_batches(
             _Detector,
             fn_constructor_args=(self._shipped_model, options, self.settings["model"], _release()),
@@ -102,10 +103,10 @@ class RayTagger(Tagger):
                 initial_size=min(self._count_workers(), count),
                 max_size=min(self._count_workers(), count),
             ),
-            **({"num_cpus": 1} if self.device == "cpu" else {"num_gpus": 1}),
+            **resources,
         )
         try:
-            batches = tagged.iter_batches(batch_size=None, batch_format="pyarrow")
+            batches: Iterable[Any] = tagged.iter_batches(batch_size=None, batch_format="pyarrow")
             results = chain.from_iterable(batch["result"].to_pylist() for batch in batches)
             yield from map(pickle.loads, results)
         except ray.exceptions.RayError as error:

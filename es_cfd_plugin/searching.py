@@ -97,7 +97,7 @@ def prepare(
     needs_tags = mode != "off" or (isinstance(query, str) and not names)
     target = _checked_target(catalog, index, needs_tags)
     if isinstance(query, str):
-        body = {"query": text_query(query, _searched_fields(target, index, names))}
+        body: Json = {"query": text_query(query, _searched_fields(target, index, names))}
     elif not isinstance(query, Mapping):
         raise CfdError('A search must be words, or a JSON object such as {"query": {...}}.')
     elif names:

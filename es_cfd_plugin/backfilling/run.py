@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -223,7 +223,7 @@ class _Backfill:
 
         for record in self._tagger.tag_records(texts(), fields):
             due = with_tagger.popleft()
-            yield due._replace(tags=due.index.staleness.stamp(record[TAGS_KEY]))
+            yield replace(due, tags=due.index.staleness.stamp(record[TAGS_KEY]))
 
     def _record(self, settled: Settled) -> None:
         due = settled.due

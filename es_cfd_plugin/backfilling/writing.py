@@ -1,6 +1,7 @@
 """Putting tags on documents that others may be changing at the same moment."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from es_cfd_plugin import bulk, exact_json, mapping
@@ -19,7 +20,8 @@ _FORBIDDEN = 403
 _GONE_OR_CHANGED = (404, 409)
 
 
-class Due(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Due:
     """A document that the scan found stale, and the tags that were made for its text then."""
 
     index: LiveIndex
@@ -121,7 +123,7 @@ class Writer:
         if not patch:
             return Settled(due, "unchanged")
         # With the same id under two routings, the engine finds whichever is in the shard.
-        due = due._replace(routing=document.get("_routing"))
+        due = replace(due, routing=document.get("_routing"))
         context = (due, document["_version"])
         method = policy.method(document)
         if method is Method.SAME_VERSION:

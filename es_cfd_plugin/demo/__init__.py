@@ -17,7 +17,7 @@ _HITS = 3
 class Comparison(NamedTuple):
     language: str
     query: str
-    index: str
+    index_name: str
     explanation: Explanation
 
 

@@ -23,7 +23,8 @@ _GOOD, _BAD, _NEUTRAL = "#1b7f5c", "#c2410c", "#64748b"
 
 def render(report: "RelevanceReport") -> str:
     source = files(__package__).joinpath("report.html").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(source)
     plots = [(title, _as_data_url(figure)) for title, figure in _plots(report)]
     return template.render(report=report, tables=tables(report), plots=plots, pages=_pages(report))
 

@@ -42,7 +42,7 @@ class Judge:
         scores = self._standard(ranked)
         scores[UNJUDGED] = np.array(
             [
-                np.mean([id_ not in self.qrels[query] for id_ in ids[:PAGE]] or [0.0])
+                np.mean([id_ not in self.qrels[query] for id_ in ids[:PAGE]] or [False])
                 for query, ids in served.items()
             ]
         )

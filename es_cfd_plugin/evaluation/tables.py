@@ -15,6 +15,7 @@ from es_cfd_plugin.files.json_text import read_json, read_json_lines
 from es_cfd_plugin.files.rows import Origin, ReadOptions
 from es_cfd_plugin.files.source import (
     Text,
+    encoding_of,
     format_of,
     is_undecoded,
     not_decoded,
@@ -70,25 +71,26 @@ def read_entries(table: Table, layout: Layout, encoding: str | None = None) -> I
     if not all(isinstance(item, str | os.PathLike) for item in items):
         return _entries(read_rows(items), layout)
     read_rows([], encoding=encoding)  # It refuses an unknown encoding.
-    options = ReadOptions(encoding=encoding or "UTF-8")
+    options = ReadOptions(encoding=encoding)
     return (entry for path in items for entry in _read_file(os.fspath(path), layout, options))
 
 
 def _read_file(path: str, layout: Layout, options: ReadOptions) -> Iterator[Entry]:
     origin = origin_of(path)
     with open_bytes(path, origin) as stream:
+        encoding = encoding_of(stream, options)
         try:
             file_format = format_of(stream, origin, options)
             if file_format == "csv":
-                yield from _read_text(stream.read(), origin, layout, options.encoding)
+                yield from _read_text(stream.read(), origin, layout, encoding)
             elif file_format in ("json", "jsonl"):
                 read = read_json if file_format == "json" else read_json_lines
-                rows = list(read(Text(stream, options.encoding), origin, options))
+                rows = list(read(Text(stream, encoding), origin, options))
                 yield from _objects(rows, layout, origin)
             else:
                 yield from _read_binary(path, layout)
         except UnicodeError:
-            raise CfdError(f"Can't read {origin.name}: {not_decoded(options.encoding)}.") from None
+            raise CfdError(f"Can't read {origin.name}: {not_decoded(encoding)}.") from None
 
 
 def _read_binary(path: str, layout: Layout) -> Iterator[Entry]:

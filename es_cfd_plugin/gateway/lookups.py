@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -14,6 +15,7 @@ from cachetools import LRUCache, TTLCache
 
 from es_cfd_plugin import mapping
 from es_cfd_plugin.catalog import Catalog, Target
+from es_cfd_plugin.clients import Loads
 from es_cfd_plugin.cluster import Cluster, ClusterError, describe_error, url_path
 from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.gateway.messages import RefusalError, Reply, Request
@@ -55,6 +57,7 @@ class _Sender:
     def __init__(self, upstream: Upstream, credentials: Credentials) -> None:
         self._fetch = partial(upstream.fetch, headers=dict(credentials), seconds=_SECONDS)
         self._loop = asyncio.get_running_loop()
+        self._loads: Loads = orjson.loads
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, media: str
@@ -64,12 +67,17 @@ class _Sender:
         # These go to the caller as they are, and no thread waits for a busy cluster.
         if reply.status in (401, 429):
             raise LookupFailedError(f"the cluster answered a look-up with {reply.status}", reply)
-        return reply.status, _parsed(reply)
+        return reply.status, _parsed(reply, self._loads)
+
+    def parsing_with(self, loads: Loads) -> "_Sender":
+        other = copy(self)
+        other._loads = loads
+        return other
 
 
-def _parsed(reply: Reply) -> Any:
+def _parsed(reply: Reply, loads: Loads = orjson.loads) -> Any:
     try:
-        return orjson.loads(reply.body)
+        return loads(reply.body)
     except ValueError:
         return reply.body.decode(errors="replace")
 

@@ -1,6 +1,6 @@
 """Which of the engine's endpoints a request is for."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 _READ = ("GET", "POST")
@@ -39,7 +39,8 @@ _CHANGES_NAMES = frozenset(
 )
 
 
-class Route(NamedTuple):
+@dataclass(slots=True)
+class Route:
     name: str
     index: str | None = None
 
@@ -49,7 +50,7 @@ def route_of(method: str, raw_path: str) -> Route:
     index = None
     if parts and (parts[0] == "_all" or not parts[0].startswith("_")):
         index = unquote(parts.pop(0))
-    entries = _ENDPOINTS.get(tuple(parts)) or _ENDPOINTS.get((*parts[:-1], "*"), ())
+    entries = _ENDPOINTS.get(tuple(parts)) or _ENDPOINTS.get((*parts[:-1], "*"), [])
     for methods, name, needs_index in entries:
         if method in methods and (index or not needs_index):
             return Route(name, index)

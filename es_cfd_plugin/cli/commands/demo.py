@@ -53,7 +53,7 @@ def command(prefix: str, cluster: "Cluster") -> None:
         console.print(table, "")
     first = comparisons[0]
     say("Text between ⟦ and ⟧ is counterfactual. To see the scores, run:")
-    say(f"  es-cfd search {first.query} --index {first.index}")
+    say(f"  es-cfd search {first.query} --index {first.index_name}")
 
 
 def _marked(hit: "ExplainedHit | None") -> "Text":

@@ -151,5 +151,5 @@ def _scope_targets(example: Example, encoding: Encoding) -> list[float]:
 def _has_bfloat16(device: torch.device) -> bool:
     """Where it is emulated, it is many times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
