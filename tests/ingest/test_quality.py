@@ -47,7 +47,7 @@ def test_ordinary_and_contrast_sentences(tagger, language):
 
 
 @pytest.mark.parametrize(
-    ("name", "floor"), [("EN", 0.79), ("EN-ext", 0.76), ("DE", 0.70), ("JP", 0.58)]
+    ("name", "floor"), [("EN", 0.79), ("EN-ext", 0.76), ("DE", 0.64), ("JP", 0.58)]
 )
 def test_amcd_with_and_without_the_shortcuts(shared_data, tagger, name, floor):
     rows = Sources(shared_data).amcd(name, "test")

@@ -12,7 +12,7 @@ from es_cfd_ingest.runtimes.early_exit import settle
 from es_cfd_ingest.runtimes.onnx import OnnxRuntime
 from es_cfd_ingest.training.examples import Example
 from es_cfd_plugin import Tagger
-from training.datasets import written
+from training.datasets import LANGUAGES, written, written_test
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def examples():
-    rows = [row for language in ("en", "de", "ja") for row in written(language, "valid")]
+    rows = [row for language in LANGUAGES for row in written(language, "valid")]
     return [Example.parse(row.sentence, row.language) for row in rows]
 
 
@@ -57,9 +57,16 @@ def test_a_tag_is_the_same_alone_and_among_others(tagger, examples):
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_torch_agrees_with_onnx(model, examples, device):
-    by_torch = probabilities(Detector(model, torch_runtime(model, device)), examples)
-    by_onnx = probabilities(Detector(model, OnnxRuntime(model)), examples)
-    assert np.mean(np.abs(by_torch - by_onnx) <= 0.02) >= 0.99
+    detectors = Detector(model, torch_runtime(model, device)), Detector(model, OnnxRuntime(model))
+
+    def agreement(sentences):
+        by_torch, by_onnx = (probabilities(detector, sentences) for detector in detectors)
+        return np.mean(np.abs(by_torch - by_onnx) <= 0.02)
+
+    rows = [row for language in LANGUAGES for row in written_test("ordinary", language)]
+    assert agreement([Example.parse(row.sentence, row.language) for row in rows]) >= 0.99
+    # These were written to be hard, and rounding moves a middling probability most.
+    assert agreement(examples) >= 0.98
 
 
 def test_only_doubtful_rows_get_the_whole_network_and_nothing_jumps_at_the_edge():

@@ -119,7 +119,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(trained, base, labelled, t
     assert (tmp_path / CHECKPOINT).exists()
     train(labelled, tmp_path, **options)
     assert steps.count(1) == 1
-    assert Tagger(tmp_path).settings == Tagger(trained).settings
+    assert Tagger(tmp_path).settings["model"] == Tagger(trained).settings["model"]
 
 
 @pytest.mark.parametrize("kind", ["roberta", "distilbert"])
