@@ -1,6 +1,7 @@
 """Checks requests against the OpenAPI documents of Elasticsearch 8 and 9 (Serverless)."""
 
 import gzip
+import json
 import re
 from functools import cache
 from urllib.parse import unquote
@@ -89,9 +90,9 @@ def load(folder):
 
 def check(folder, method, path, body, params):
     if isinstance(body, bytes):
-        # The validator takes no half of a surrogate pair, and a document may hold one.
+        # A document may hold what the validator can't: half a surrogate pair, or a huge number.
         lines = re.sub(rb"\\ud[89a-f]..", b"?", body).split(b"\n")
-        body = [orjson.loads(line) for line in lines if line]
+        body = [json.loads(line, parse_float=str) for line in lines if line]
     results = {api.name: api.problems(method, path, body, params) for api in load(folder)}
     assert any(found is not None for found in results.values()), f"no API has {method} {path}"
     assert not any(results.values()), f"{method} {path} is invalid: {results}"

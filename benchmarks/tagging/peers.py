@@ -47,6 +47,7 @@ def pipeline(device: str) -> Peer:
     """Its head is untrained, which makes it no faster or slower."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    torch.set_num_threads(CORES)
     classify = transformers.pipeline("text-classification", XLM_R, device=device)
     return Peer(
         lambda batch: classify(batch, batch_size=32, truncation=True),

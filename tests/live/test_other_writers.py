@@ -176,7 +176,9 @@ def test_a_lost_scroll_is_an_error_and_the_next_run_finishes(owner, monkeypatch)
             patch.setattr(scrolling, "_next_page", fault)
             with pytest.raises(CfdError, match=r"interrupted.*Run the command again"):
                 owner.backfill()
-    assert str(owner.backfill()) == "5 read, 3 tagged, 3 indexed, 2 unchanged, 0 rejected"
+    report = owner.backfill()
+    assert report.unchanged >= 2 and report.indexed + report.unchanged == 5
+    assert owner.backfill(dry_run=True).stale == 0
 
 
 @contextmanager

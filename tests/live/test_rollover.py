@@ -8,7 +8,7 @@ from es_cfd_plugin.cluster import ClusterError
 from es_cfd_plugin.mapping import read_setup
 
 WISH = "I wish it had a hood."
-OWN_ANALYZER = {"analysis": {"analyzer": {"own": {"tokenizer": "whitespace"}}}}
+OWN_ANALYZER = {"analysis": {"analyzer": {"own": {"type": "custom", "tokenizer": "whitespace"}}}}
 
 
 @pytest.fixture(autouse=True)
