@@ -1,6 +1,6 @@
 """Rebuild the bundled model, or one of the others in the model card, with `es-cfd train`.
 
-Finished teachers in the work folder are kept, and an interrupted run goes on where it stopped.
+An interrupted run goes on where it stopped.
 """
 
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from es_cfd_ingest.folder import BUNDLED, MANIFEST
+from es_cfd_ingest.folder import BUNDLED
 from es_cfd_ingest.training.examples import Example
 from es_cfd_plugin.cli import main
 from training.augment import fragments, run_ons
@@ -81,17 +81,6 @@ class Builder:
         main([str(argument) for argument in arguments], standalone_mode=False)
         return self.work / name
 
-    def teacher(self, base: str, languages: tuple[str, ...]) -> Path:
-        name = "teacher-" + "-".join(languages)
-        if not (self.work / name / MANIFEST).exists():
-            train, valid = (
-                [row for row in all_rows(self.sources, split) if row.language in languages]
-                for split in ("train", "valid")
-            )
-            options = ("--base", base, "--epochs", 2, "--no-shortcuts", *no_clues(languages))
-            self.train(name, train, valid, *options)
-        return self.work / name
-
     def small(self, name: str, rows: Callable[[Sources, str], list[Row]], *options: object) -> Path:
         """A model of the bundled one's size and speed."""
         sources = self.sources
@@ -113,7 +102,8 @@ class Builder:
             name,
             train + joined,
             valid,
-            *("--layers", 6, "--unlabelled", self.file(f"{name}-unlabelled", unlabelled)),
+            *("--layers", 6, "--epochs", 2, "--learning-rate", 2e-4),
+            *("--unlabelled", self.file(f"{name}-unlabelled", unlabelled)),
             *options,
         )
 
@@ -121,8 +111,6 @@ class Builder:
         return self.small(
             "bundled",
             all_rows,
-            *("--teacher", self.teacher("FacebookAI/roberta-base", ("en",))),
-            *("--teacher", self.teacher("FacebookAI/xlm-roberta-base", ("de", "ja"))),
             *(f"--clues={code}={self.sources.clues(code)}" for code in LANGUAGES),
         )
 

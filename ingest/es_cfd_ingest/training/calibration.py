@@ -9,7 +9,7 @@ from es_cfd_ingest.folder import Calibration
 Scores = NDArray[np.float64]
 
 # The screen may settle this share of the sentences that the network would flag.
-_TOLERATED_LOSS = 0.005
+_TOLERATED_LOSS = 0.01
 _FEWEST_FLAGGED = 30
 
 
