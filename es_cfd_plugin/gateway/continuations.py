@@ -28,6 +28,6 @@ async def next_results(relay: Relay, request: Request) -> Reply:
         request.add_param("scroll_id", scroll_id.replace(_PREFIX, ""))
     if body:
         request.replace_body(body.replace(_PREFIX.encode(), b""))
-    reply = await relay.forward(request, to_edit=True)
+    reply = await relay.forward(request, repeatable=False, to_edit=True)
     mark_id(reply)
     return await compressed(request, reply)

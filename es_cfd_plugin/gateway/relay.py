@@ -24,16 +24,18 @@ class Relay:
         self._lookups = lookups
 
     async def forward(
-        self, request: Request, *, repeatable: bool = False, to_edit: bool = False
+        self, request: Request, *, repeatable: bool | None = None, to_edit: bool = False
     ) -> Reply:
         """Both bodies are streamed. A reply `to_edit` is read whole and uncompressed instead."""
+        if repeatable is None:
+            repeatable = request.method in ("GET", "HEAD")
         headers = await self._understood(request)
         if to_edit and "accept-encoding" in headers:
             headers = {name: value for name, value in headers.items() if name != "accept-encoding"}
         if request.raw_body is None and request.is_small:
             await request.body()
         body = request.chunks() if request.raw_body is None else request.raw_body
-        repeatable = isinstance(body, bytes) and (repeatable or request.method in ("GET", "HEAD"))
+        repeatable = repeatable and isinstance(body, bytes)
         reply = await self._upstream.send(
             request.method, request.target, headers, body, repeatable=repeatable
         )

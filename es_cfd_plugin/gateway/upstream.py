@@ -40,6 +40,8 @@ class Upstream:
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             max_field_size=_LONGEST_HEADER,
         )
+        # aiohttp would by itself repeat any PUT, DELETE or GET, a scroll's next page included.
+        self._session._retry_connection = False
 
     async def close(self) -> None:
         await self._session.close()
@@ -58,7 +60,9 @@ class Upstream:
         A request goes to another node if it never left, or if it is `repeatable`: callers resend
         on a 502, and a write that is resent twice over may be stored twice.
         """
-        for url in self._candidates():
+        urls = list(self._candidates())
+        # A lone node gets a second try, since it may have closed an idle connection just then.
+        for url in urls * 2 if repeatable and len(urls) == 1 else urls:
             try:
                 response = await self._session.request(
                     method,
@@ -69,6 +73,8 @@ class Upstream:
                 )
             except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
                 failure = self._unreachable(url, error)
+                if len(urls) == 1:
+                    break
             except aiohttp.ClientError as error:
                 if isinstance(error.__cause__, RefusalError | CallerGoneError):
                     raise error.__cause__ from None  # It came from the caller's streamed body.

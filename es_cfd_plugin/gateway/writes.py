@@ -59,8 +59,6 @@ class Writer:
 
     async def bulk(self, request: Request, route: Route) -> Reply:
         body = await request.body()
-        # The HTTP client would send a PUT again after a broken connection.
-        request.method = "POST"
         if request.body_format != "json":
             named = "_all" if b"_index" in body else route.index
             if named and (await self._lookups.target(request, named)).setups:
@@ -90,7 +88,12 @@ class Writer:
             else:
                 refused[place] = actions[place].failed(outcome.status, outcome.cause)
         accepted = [action for place, action in enumerate(actions) if place not in refused]
-        parts = await self._send_in_parts(request, accepted)
+        batches = list(bulk_lines.in_parts(accepted, self._settings.max_body_bytes))
+        if (refused or len(batches) > 1) and request.reply_format != "json":
+            # Only JSON replies can be joined.
+            request.drop_params(["format"])
+            request.add_param("format", "json")
+        parts = await self._send_in_parts(request, batches)
         reply = parts[0][1] if parts else Reply(200, [(b"content-type", b"application/json")])
         if reply.status == 200 and (refused or len(parts) > 1):
             reply.set_body(await asyncio.to_thread(bulk_lines.joined_reply, parts, refused))
@@ -101,11 +104,11 @@ class Writer:
         return await compressed(request, reply)
 
     async def _send_in_parts(
-        self, request: Request, actions: Sequence[Action]
+        self, request: Request, batches: Sequence[list[Action]]
     ) -> list[tuple[list[Action], Reply]]:
         """After a part that fails, the rest fail alike unsent, so writes keep their order."""
         parts: list[tuple[list[Action], Reply]] = []
-        for part in bulk_lines.in_parts(actions, self._settings.max_body_bytes):
+        for part in batches:
             if parts and parts[-1][1].status != 200:
                 parts.append((part, parts[-1][1]))
                 continue

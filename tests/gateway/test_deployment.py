@@ -130,6 +130,23 @@ def test_limits_overload_and_a_graceful_end(cluster, empty, source):
     assert source("slow")["cfd"]["text"]["counterfactual"]
 
 
+def test_after_a_broken_connection_only_a_plain_read_is_sent_again(cluster, empty):
+    def breaking(request):
+        return None if request.path == f"/{empty}" else HANG_UP
+
+    with MockCluster(cluster, breaking) as mock, Gateway("--url", mock.url) as gateway:
+        for method, path, body, sendings in [
+            ("PUT", f"/{empty}/_create/1", {"text": WISH}, 1),
+            ("PUT", f"/{empty}/_bulk", [{"delete": {"_id": "1"}}], 1),
+            ("DELETE", f"/{empty}/_doc/1", None, 1),
+            ("GET", "/_search/scroll", {"scroll_id": "a"}, 1),
+            ("GET", f"/{empty}/_count", None, 2),
+            ("POST", f"/{empty}/_search", {}, 2),
+        ]:
+            assert gateway(method, path, body).status == 502
+            assert sum(request.path == path for request in mock.requests) == sendings, path
+
+
 def test_an_async_search_is_rewritten_and_its_results_hold_no_tags(cluster, coats):
     """The local engine has no async search, so a mock answers with its ordinary search."""
     kept = {}

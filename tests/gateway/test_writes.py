@@ -82,6 +82,13 @@ def test_a_bulk_has_one_item_for_each_action_in_order(gateway, empty, source):
     assert gateway.json("GET", f"/{plain}/_source/3") == {"text": WISH, "cfd": "their own"}
 
 
+def test_a_joined_reply_is_json_whatever_was_asked_for(gateway, empty):
+    lines = [{"index": {}}, {"text": "long " * 200_001}, {"index": {}}, {"text": WISH}]
+    for params, accept in [("format=yaml", "*/*"), ("", "application/cbor")]:
+        reply = gateway.json("POST", f"/{empty}/_bulk?{params}", lines, accept=accept)
+        assert [item["index"]["status"] for item in reply["items"]] == [400, 201]
+
+
 def test_a_malformed_bulk_writes_nothing(gateway, engine, empty):
     reply = gateway("POST", f"/{empty}/_bulk", b'{"index":{"_id":"1"}}\n{"text":"a"}\nnonsense\n')
     assert reply.status == 400 and "line [3]" in reply.json()["error"]["reason"]
