@@ -133,7 +133,8 @@ class _Hider:
             return node
         if "_index" in node and isinstance(name := _value(node["_index"]), str):
             index = name
-        elif "_source" not in node and "_id" not in node:
+        elif "_source" not in node and not isinstance(_value(node.get("_id")), str):
+            # An aggregation may be named _id too.
             return {key: self.node(value, index, asked) for key, value in node.items()}
         return self._hit(node, index, asked)
 

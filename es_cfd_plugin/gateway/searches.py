@@ -146,7 +146,7 @@ async def rank_eval(relay: Relay, demoter: Demoter, request: Request, route: Rou
         await demoter.require_tags(route.index or EVERY_INDEX)
         data = await request.body()
         body = await read_search(data)
-        templates = {each.get("id"): each.get("template") for each in _objects(body, "templates")}
+        templates = {str(t.get("id")): t.get("template") for t in _objects(body, "templates")}
         for rated in _objects(body, "requests"):
             try:
                 search = rated.get("request")

@@ -70,6 +70,7 @@ def test_no_other_reply_holds_tags(gateway, coats):
         ("POST", f"/{coats}/_update/wish?_source=true", {"doc": {"stars": 1}}),
         ("POST", f"/{coats}/_search", HOOD | everything),
         ("POST", f"/{coats}/_search", {"size": 0, "aggs": {"best": {"top_hits": {}}}}),
+        ("POST", f"/{coats}/_search", {"size": 0, "aggs": {"_id": {"top_hits": {}}}}),
         ("POST", f"/{coats}/_search?format=yaml", HOOD),
     ]:
         reply = gateway(method, path, body)
@@ -104,6 +105,7 @@ def test_explain_and_rank_eval_agree_with_search(gateway, coats):
     }
     assert gateway.json("POST", f"/{coats}/_rank_eval", body)["metric_score"] == 1
     assert gateway.json("POST", f"/{coats}/_rank_eval?cfd=off", body)["metric_score"] == 0.5
+    assert gateway("POST", f"/{coats}/_rank_eval", {"templates": [{"id": []}]}).status == 400
 
 
 @pytest.mark.parametrize("source", [["text"], ["text", "cfd"]])
