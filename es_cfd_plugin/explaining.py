@@ -1,6 +1,6 @@
 """Say how a search's hits moved against the plain ranking, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ _DEFAULT_SIZE = 10
 _RANKS_COMPARED = 100
 _MAX_RESULT_WINDOW = 10_000
 _NOT_FOR_RANKS = ("aggs", "aggregations", "highlight", "suggest", "explain", "profile", "from")
+_NO_IDS = ("_none_", ["_none_"])
 
 _Key = tuple[str, str]
 
@@ -69,6 +70,8 @@ def explain(
 ) -> Explanation:
     """`search` for people. It costs three searches: the real one, the plain one, and the why."""
     catalog = catalog_of(cluster)
+    if isinstance(query, Mapping) and query.get("stored_fields") in _NO_IDS:
+        query = {key: value for key, value in query.items() if key != "stored_fields"}
     body, rewritten = prepare(
         catalog, query, index, mode=mode, weight=weight, size=size, fields=fields
     )
@@ -158,5 +161,5 @@ def _why(mode: str, weight: float, words: list[str], rank: int | None, was: int 
     if mode == "only":
         return "no query word in counterfactual text"
     if rank is not None and (was is None or rank < was):
-        return "nothing wished for; it passed hits that only wish"
-    return "nothing wished for"
+        return "no query word is only wished for, so it passed hits that fell"
+    return "no query word is only wished for"

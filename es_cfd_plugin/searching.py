@@ -77,7 +77,9 @@ def _shared_catalog(cluster: Any) -> Catalog:
 
 
 def send(catalog: Catalog, index: str, body: Json) -> Json:
-    reply: Json = catalog.cluster.request("POST", f"{index_path(index)}/_search", body)
+    # A point in time stands for its indices, and the engine refuses a name beside it.
+    path = "/_search" if "pit" in body else f"{index_path(index)}/_search"
+    reply: Json = catalog.cluster.request("POST", path, body)
     return reply
 
 

@@ -112,6 +112,22 @@ def test_an_explanation_says_what_left_the_page_and_why(cluster, coats):
     assert [hit.words for hit in explanation.displaced] == [["hood"]] * 4
 
 
+def test_a_body_with_a_point_in_time_or_without_ids(cluster, coats):
+    endpoint = "_search/point_in_time" if cluster.is_opensearch else "_pit"
+    opened = cluster.unchecked("POST", f"/{coats}/{endpoint}", None, {"keep_alive": "10s"})
+    pit = {"id": opened.get("pit_id") or opened["id"]}
+    for extra in ({"pit": pit}, {"stored_fields": "_none_"}):
+        explanation = explain({"query": HOOD, "size": 3} | extra, coats, cluster=cluster)
+        assert [hit.id for hit in explanation.hits] == list("456")
+
+
+def test_a_failed_shard_is_mentioned(es_cfd, engine_url, cluster, coats):
+    load(cluster, f"{coats}-unsorted", {"1": "A hood."})
+    body = json.dumps({"query": HOOD, "sort": ["stars"]})
+    options = "--index", f"{coats}*", "--url", engine_url
+    assert "a shard failed" in es_cfd("search", "--body", "-", *options, input=body).stderr
+
+
 def test_the_commands(es_cfd, engine_url, cluster, coats):
     options = "--index", coats, "--url", engine_url
     shown = es_cfd("search", "hood", *options).stdout
