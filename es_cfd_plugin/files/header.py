@@ -35,7 +35,17 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> int | No
         has_index_column = not rows[position][0].strip() and filled[position] == usual - 1
         return count_named(rows[position], options), is_wide or has_index_column, -position
 
-    return max(candidates, key=rank)
+    best = max(candidates, key=rank)
+    topmost = max(candidates, key=lambda position: rank(position)[1:])
+    return topmost if topmost < best and _holds_values(rows[best], rows, options) else best
+
+
+def _holds_values(row: Sequence[str], rows: Sequence[Sequence[str]], options: ReadOptions) -> bool:
+    """Whether a row has a field's name only by chance, as a column of types may hold "text"."""
+    named = [(at, cell) for at, cell in enumerate(row) if count_named([cell], options)]
+    alike = [other for other in rows if len(other) == len(row) and other[1:] != row[1:]]
+    repeats = any(other[at] == cell for at, cell in named for other in alike)
+    return repeats or any(cell.strip().isdigit() for cell in row)
 
 
 def column_names(header: Sequence[str], options: ReadOptions) -> list[str]:

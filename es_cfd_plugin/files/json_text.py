@@ -26,8 +26,9 @@ _DECODER = json.JSONDecoder(strict=False)
 _CHUNK_CHARACTERS = 1 << 18
 _LONGEST_VALUE = 10 * MAX_RECORD_CHARACTERS
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
-# An object that opens with plain values or small objects, and then has an array of objects.
-_WRAPPER = re.compile(r'\{(?:[^\[\]{}]|\{[^{}]*\})*?"([^"]*)"\s*:\s*\[(?=\s*\{)')
+_NOT_SPACE = re.compile(r"\S")
+# An object that opens with plain values, flat lists or objects, and then has an array of objects.
+_WRAPPER = re.compile(r'\{(?:[^\[\]{}]|\{[^{}]*\}|\[[^\[\]{}]*\])*?"[^"]*"\s*:\s*\[(?=\s*\{)')
 
 
 def read_json_lines(text: Text, origin: Origin, options: ReadOptions) -> Iterator[Row | Reject]:
@@ -66,8 +67,10 @@ def _ordinary_record(line: str) -> Record | None:
 def read_json(text: Text, origin: Origin, options: ReadOptions) -> Iterator[Row | Reject]:
     """An array of records, an object around such an array, or one record after another."""
     window = _Window(text)
+    # Among bare records, one that lacks its text is still a record, whatever arrays it holds.
+    bare_records = False
     while first := window.next_character():
-        if first == "[" or (first == "{" and _enter_wrapper(window, options)):
+        if first == "[" or (first == "{" and not bare_records and _enter_wrapper(window, options)):
             window.advance(first == "[")
             while window.next_character() != "]":
                 if not window.next_character():
@@ -77,7 +80,8 @@ def read_json(text: Text, origin: Origin, options: ReadOptions) -> Iterator[Row 
             if first == "{":
                 _leave_wrapper(window, origin)
         else:
-            yield _next_record(window, text, origin)
+            bare_records |= first == "{"
+            yield _next_record(window, text, origin, in_array=False)
 
 
 def _enter_wrapper(window: "_Window", options: ReadOptions) -> bool:
@@ -90,19 +94,31 @@ def _enter_wrapper(window: "_Window", options: ReadOptions) -> bool:
     except ValueError:
         return False
     if options.fields:
-        if any(name in keys or name.partition(".")[0] in keys for name in options.fields):
-            return False
-        # The named fields may follow the array, in a record that is small enough to parse.
-        try:
-            keys, _ = _DECODER.raw_decode(window.buffer, window.position)
-        except (ValueError, RecursionError):
-            keys = {}
-        if any(name in keys or name.partition(".")[0] in keys for name in options.fields):
+        if _has_text(keys, options) or _is_record(window, next(reversed(keys)), options):
             return False
     elif len(keys) > 1:
         return False
     window.advance(len(match[0]))
     return True
+
+
+def _is_record(window: "_Window", array_key: str, options: ReadOptions) -> bool:
+    """Judge by the whole object, if it is small enough to parse."""
+    try:
+        whole, end = _DECODER.raw_decode(window.buffer, window.position)
+    except (ValueError, RecursionError):
+        return False
+    if _has_text(whole, options):
+        return True
+    items = whole[array_key] if isinstance(whole[array_key], list) else ()
+    has_records = any(_has_text(item, options) for item in items)
+    return not has_records and _NOT_SPACE.search(window.buffer, end) is not None
+
+
+def _has_text(value: Any, options: ReadOptions) -> bool:
+    return isinstance(value, dict) and any(
+        name in value or name.partition(".")[0] in value for name in options.fields
+    )
 
 
 def _leave_wrapper(window: "_Window", origin: Origin) -> None:
@@ -123,12 +139,14 @@ def _leave_wrapper(window: "_Window", origin: Origin) -> None:
     window.advance(1)
 
 
-def _next_record(window: "_Window", text: Text, origin: Origin) -> Row | Reject:
+def _next_record(
+    window: "_Window", text: Text, origin: Origin, *, in_array: bool = True
+) -> Row | Reject:
     line = window.line
     try:
         value, raw = window.value()
     except (ValueError, RecursionError) as error:
-        skipped = window.skip_record()
+        skipped = window.skip_record(in_array)
         if skipped is None:
             raise CfdError(
                 f"{origin.name}, line {line}: {_broken(error)}. Nothing after it can be read; "
@@ -198,10 +216,14 @@ class _Window:
             else:
                 return value, self.advance(end - self.position)
 
-    def skip_record(self) -> str | None:
-        """Pass a broken record, if the next one starts a line at the same depth."""
-        boundary = re.compile(rf"\n(?:{re.escape(self._indent or '')}\{{|\]\s*\Z)")
+    def skip_record(self, in_array: bool) -> str | None:
+        """Pass a broken record, if the next one starts a line at the same depth or none is due."""
+        # An array may end, or one may begin below a line that is not JSON.
+        bracket = r"\]\s*\Z" if in_array else r"\["
+        boundary = re.compile(rf"\n(?:{re.escape(self._indent or '')}\{{|{bracket})")
         while (match := boundary.search(self.buffer, self.position)) is None:
             if not self._extend():
-                return None
+                rest = len(self.buffer) - self.position
+                is_last = not in_array and rest <= MAX_RECORD_CHARACTERS
+                return self.advance(rest).rstrip() if is_last else None
         return self.advance(match.start() - self.position).rstrip(",\r")

@@ -33,9 +33,9 @@ def row_of(value: Any, origin: Origin, line: int) -> Row | Reject:
         record = plain(value)
     except ValueError as error:
         return Reject(str(error), origin, line)
-    note = record.pop(REJECTED_KEY, None)
-    if not isinstance(note, dict):
+    if not isinstance(record.get(REJECTED_KEY), dict):
         return Row(record, origin, line)
+    note = record.pop(REJECTED_KEY)
     if not record:
         # From `value`, where the bytes that did not decode can still be told.
         written = {key: x for key, x in value[REJECTED_KEY].items() if isinstance(x, str)}

@@ -23,7 +23,7 @@ def read_parquet(file: IO[bytes], origin: Origin, options: ReadOptions) -> Itera
             raise missing_fields(origin, missing, names)
         rows = rows_of(_records(table, names, options), origin)
         yield from with_fields_checked(rows, origin, options)
-    except (pyarrow.ArrowException, ValueError) as error:
+    except (pyarrow.ArrowException, OverflowError, ValueError) as error:
         raise CfdError(f"{origin.name} is not a readable Parquet file: {error}") from None
 
 
@@ -42,6 +42,9 @@ def _readable(column: pyarrow.Array, *, is_named: bool) -> pyarrow.Array:
     # Older writers don't mark their strings as text.
     if is_named and pyarrow.types.is_binary(column.type):
         return column.cast(pyarrow.string())
+    # Widened directly, 4.1 would become 4.099999904632568, which no filter for 4.1 finds.
+    if pyarrow.types.is_float32(column.type):
+        return column.cast(pyarrow.string()).cast(pyarrow.float64())
     # Python's datetime ends at microseconds.
     if pyarrow.types.is_timestamp(column.type) and column.type.unit == "ns":
         return column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)

@@ -100,9 +100,19 @@ def seekable(stream: io.BufferedReader, origin: Origin) -> Iterator[IO[bytes]]:
 
 
 def encoding_of(stream: io.BufferedReader, options: ReadOptions) -> str:
-    """What a byte-order mark says, or else the user's word, or else UTF-8."""
+    """What a byte-order mark says, or else the user's word unless the text is UTF-8."""
     marked = json.detect_encoding(stream.peek()[:4])
-    return options.encoding or "UTF-8" if marked == "utf-8" else marked
+    if marked != "utf-8":
+        return marked
+    return options.encoding if options.encoding and not _is_utf8(stream.peek()) else "UTF-8"
+
+
+def _is_utf8(head: bytes) -> bool:
+    """Whether it plainly is. One --encoding serves several files, and cp1252 takes any bytes."""
+    text = head.decode(errors="replace")
+    broken = text.count("\ufffd")
+    sound = len(text) - len(text.encode("ascii", "ignore")) - broken
+    return sound >= max(2, 10 * broken)
 
 
 def format_of(stream: io.BufferedReader, origin: Origin, options: ReadOptions) -> str:

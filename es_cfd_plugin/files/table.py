@@ -34,6 +34,10 @@ _CACHED_VALUES = 512
 _LONGEST_VALUE = 200
 
 
+class NumberCell(str):
+    """A number that a worksheet stored as one, so no decimal mark is in doubt."""
+
+
 class Cells(NamedTuple):
     line: int
     values: Sequence[str]
@@ -121,7 +125,10 @@ class _Typing:
         for name, convert in self._converters.items():
             if name in record:
                 text = record[name]
-                record[name] = convert(text) if len(text) < _LONGEST_VALUE else text
+                if type(text) is NumberCell:
+                    record[name] = float(text)
+                elif len(text) < _LONGEST_VALUE:
+                    record[name] = convert(text)
 
     def _decide_late(self, record: Record) -> None:
         waiting, self._empty_so_far = self._empty_so_far, []

@@ -17,7 +17,7 @@ from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.files.header import HEAD_ROWS, count_named, find_header, spelling_key
 from es_cfd_plugin.files.plain import plain
 from es_cfd_plugin.files.rows import Origin, ReadOptions, Reject, Row
-from es_cfd_plugin.files.table import Cells, read_table
+from es_cfd_plugin.files.table import Cells, NumberCell, read_table
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def read_xlsx(file: IO[bytes], origin: Origin, options: ReadOptions) -> Iterator
             name = f"{origin.name}, sheet {table.title}" if len(tables) > 1 else origin.name
             place = origin._replace(name=name, unit="row")
             yield from read_table(table.header, _fitted(table, place), place, options)
-    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, TypeError, ValueError) as error:
         raise CfdError(
             f"{origin.name} is not a readable xlsx workbook ({error}). "
             "Save it as xlsx again, or unpack it if it is a zip archive."
@@ -93,7 +93,9 @@ def _text(cell: Any) -> str:
         return ""
     if isinstance(value, str):
         return str(plain(unescape(value)))
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float):
+        if not value.is_integer():
+            return NumberCell(value)
         value = int(value)
     if type(value) is int and _ZERO_PADDED.fullmatch(cell.number_format):
         return str(value).zfill(len(cell.number_format))

@@ -28,6 +28,8 @@ SAVED_AS = {
     "indented array": "\ufeff" + json.dumps(RECORDS, indent=2),
     "indented objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
     "wrapped array": json.dumps({"total": 2, "reviews": RECORDS, "next": None}, indent=1),
+    "wrapped after a list": json.dumps({"errors": [], "reviews": RECORDS}, indent=1),
+    "wrapped pages": "\n".join(json.dumps({"reviews": [x]}, indent=1) for x in RECORDS),
     "gzip": gzip.compress(json_lines(RECORDS).encode()),
 }
 
@@ -83,6 +85,19 @@ def test_a_broken_record_in_an_indented_array_costs_only_itself():
     content = json.dumps([{"text": text} for text in "abc"], indent=2).replace('"b"', "b")
     records, rejects = read(save(content, "a.json"))
     assert (records, list(rejects)) == ([{"text": "a"}, {"text": "c"}], [5])
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_lines_with_no_text_stay_whole_and_a_cut_last_one_is_rejected(name):
+    records = [{"images": [{"url": "x"}]}, {"text": "a"}, {"replies": [{"text": "b"}]}]
+    records.append({"text": "c", "_rejected": False})
+    found, rejects = read(save(json_lines(records) + '{"text": "cu', name))
+    assert (found, list(rejects)) == (records, [5])
+
+
+def test_stray_lines_around_an_array_cost_only_themselves():
+    records, rejects = read(save(f"// Reviews\n{json.dumps(RECORDS)}\nDone.\n", "a.json"))
+    assert (records, list(rejects)) == (RECORDS, [1, 3])
 
 
 def test_an_array_that_was_cut_off_is_an_error():

@@ -102,6 +102,12 @@ def test_an_unknown_field_lists_those_that_there_are():
         read(save(table()), ["body"])
 
 
+@pytest.mark.parametrize("rows", ["1,photo,a\n2,text,b\n", "x,text,a\ny,text,b\n"])
+def test_a_value_that_spells_the_field_is_not_the_header(rows):
+    with pytest.raises(CfdError, match=r"no field 'text'.*'id', 'type', 'body'"):
+        read(save(f"id,type,body\n{rows}"))
+
+
 @pytest.mark.parametrize(
     ("encoding", "text"), [("cp1252", "Wäre sie bloß größer!"), ("cp932", "軽ければよかった。")]
 )
@@ -114,8 +120,9 @@ def test_another_encoding_is_never_garbled(es_cfd, encoding, text, count):
     assert read(path, encoding=encoding)[0] == [{"id": "1", "text": text}] * count
 
 
-def test_a_byte_order_mark_overrules_the_stated_encoding():
-    assert read(save(table(), encoding="utf-8-sig"), encoding="cp1252")[0] == RECORDS
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-8"])
+def test_a_file_in_utf8_is_not_garbled_by_another_files_encoding(encoding):
+    assert read(save(table(), encoding=encoding), encoding="cp1252")[0] == RECORDS
 
 
 def test_several_files_share_the_first_ones_spelling_and_each_is_read_once():
@@ -167,6 +174,12 @@ def test_a_workbook_gives_every_sheet_of_reviews():
     ]
 
 
+@pytest.mark.parametrize("decimal", [None, "comma"])
+def test_a_worksheets_own_numbers_have_no_decimal_mark(decimal):
+    workbook(Sheet=[["text", "weight", "stars"], ["a", 1.234, "4,5"]]).save("a.xlsx")
+    assert read("a.xlsx", decimal=decimal)[0] == [{"text": "a", "weight": 1.234, "stars": 4.5}]
+
+
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_parquet_keeps_its_types(pack):
     columns = {
@@ -174,6 +187,7 @@ def test_parquet_keeps_its_types(pack):
         "id": [2**62 + 1, 2],
         "price": [Decimal("19.99"), None],
         "score": [float("nan"), 1.5],
+        "stars": pyarrow.array([4.1, float("nan")], pyarrow.float32()),
         "at": pyarrow.array([1_700_000_000_000_000_001, None], pyarrow.timestamp("ns")),
         "answers": [[{"body": "Yes"}], []],
     }
@@ -185,6 +199,7 @@ def test_parquet_keeps_its_types(pack):
         "id": 2**62 + 1,
         "price": 19.99,
         "score": None,
+        "stars": 4.1,
         "at": "2023-11-14T22:13:20",
         "answers": [{"body": "Yes"}],
     }
