@@ -34,6 +34,14 @@ class Setup:
         """Every path in `_source` that is ours."""
         return sorted({TAGS_KEY, *map(tags_path, self.holders.values())})
 
+    def differences(self, settings: Mapping[str, Any]) -> list[str]:
+        """In words, each setting that would now give other tags."""
+        return [
+            f"{key} {self.settings.get(key)} (now {value})"
+            for key, value in settings.items()
+            if key != "source" and self.settings.get(key) != value
+        ]
+
     def document(self, record: Record, *, partial: bool = False) -> Record:
         """What to write to this index for a record from `with_tags`. Every writer calls this.
 

@@ -175,7 +175,9 @@ def _create_index(cluster: Cluster, index: str, language: str | None) -> None:
     try:
         cluster.request("PUT", index_path(index), body)
     except ClusterError as error:
-        if "resource_already_exists_exception" not in str(error.body):
+        if "use create data stream api" in str(error.body):
+            cluster.request("PUT", f"/_data_stream{index_path(index)}")
+        elif "resource_already_exists_exception" not in str(error.body):
             raise
 
 

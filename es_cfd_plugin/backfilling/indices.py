@@ -117,7 +117,7 @@ class Indices:
         if known is None:
             return None
         setup = mapping.setup_of(name, description)
-        if setup is None or self._differences(setup):
+        if setup is None or setup.differences(self._settings):
             # Going on would undo the other's work, over and over.
             raise CfdError(
                 f"Something else has changed or removed the tag settings of index {name!r}. "
@@ -125,13 +125,6 @@ class Indices:
             )
         alike = (setup.fields, setup.holders) == (known.setup.fields, known.setup.holders)
         return known if alike and set(fields) <= set(setup.fields) else None
-
-    def _differences(self, setup: Setup) -> list[str]:
-        return [
-            f"{key} {setup.settings.get(key)} (now {value})"
-            for key, value in self._settings.items()
-            if key != "source" and setup.settings.get(key) != value
-        ]
 
     def _checked(self, name: str, description: Json, fields: list[str], dry_run: bool) -> LiveIndex:
         safety.check_source_is_kept(name, description)
@@ -141,9 +134,10 @@ class Indices:
         assert setup is not None
         alias = description.get("aliases", {}).get(self._name, {})
         filters = [alias["filter"]] if "filter" in alias else []
-        body = {"size": _SAMPLE_SIZE, "version": True, "seq_no_primary_term": True}
+        window = int(safety.setting(description, "max_result_window") or _LARGEST_BATCH)
+        body = {"size": min(_SAMPLE_SIZE, window), "version": True, "seq_no_primary_term": True}
         sample = self._cluster.request("POST", url_path(name, "_search"), body)["hits"]["hits"]
-        index = LiveIndex(name, description, setup, filters, _batch_size(sample))
+        index = LiveIndex(name, description, setup, filters, min(_batch_size(sample), window))
         policy = safety.WritePolicy(name, description, self._versions)
         for hit in sample:
             policy.method(hit)
@@ -157,7 +151,7 @@ class Indices:
         if policy.warning:
             self._warn(policy.warning)
         earlier = mapping.setup_of(name, description)
-        if earlier and (differences := self._differences(earlier)):
+        if earlier and (differences := earlier.differences(self._settings)):
             self._warn(
                 f"The tags were made with {', '.join(differences)}, so all of them are out of date."
             )

@@ -27,15 +27,12 @@ class Destination:
         self.cluster = cluster
         self.name = name
         self._to_map: dict[str, Json] = {}
+        self._is_data_stream = False
 
     @cached_property
     def _before(self) -> dict[str, Json]:
         """The indices behind the name before the load, looked up on first need."""
         return mapping.describe(self.cluster, self.name)
-
-    @cached_property
-    def _is_data_stream(self) -> bool:
-        return any(each.get("data_stream") == self.name for each in self._before.values())
 
     def field_names(self) -> list[str]:
         mappings = (each.get("mappings", {}) for each in self._before.values())
@@ -46,12 +43,21 @@ class Destination:
     def set_up(self, fields: Sequence[str], settings: Json, language: str) -> Setup:
         """Create what is missing: the index, and the tags' mapping."""
         is_new = not self._before
+        earlier = mapping.write_setup(self.name, self._before)
         setup = mapping.set_up(self.cluster, self.name, fields, settings, language)
+        if earlier and (differences := earlier.differences(settings)):
+            logger.warning(
+                "The tags in %s were made with %s. `es-cfd backfill` with the same options "
+                "brings its other documents up to date.",
+                self.name,
+                ", ".join(differences),
+            )
         if is_new:
             logger.info("Created index %s for text in %s", self.name, language)
         else:
             self.refresh()  # What an interrupted load wrote last must be found too.
         self._to_map = mapping.describe(self.cluster, self.name)
+        self._is_data_stream = any(x.get("data_stream") == self.name for x in self._to_map.values())
         return setup
 
     def map_new_fields(self, records: list[Record]) -> None:

@@ -19,7 +19,7 @@ from es_cfd_plugin.files import Reject, RejectsFile, Row, Sources, read_rows
 from es_cfd_plugin.freshness import Freshness
 from es_cfd_plugin.indexing.destination import Destination
 from es_cfd_plugin.indexing.ids import Ids
-from es_cfd_plugin.indexing.names import with_storable_names
+from es_cfd_plugin.indexing.names import storable_field, with_storable_names
 from es_cfd_plugin.layout import Setup
 from es_cfd_plugin.parallel import in_chunks
 from es_cfd_plugin.tagging import Tagger
@@ -82,7 +82,7 @@ def index(
     rows = read_rows(sources, fields, id_field=id_field, spellings=spellings(), **file_options)
     load = _Load(destination, tagger or Tagger(), rejects, on_reject, on_progress)
     with closing(load), closing(Ids(id_field)) as ids:
-        load.run(load.admitted(rows, ids, fields), fields)
+        load.run(load.admitted(rows, ids, fields), tuple(map(storable_field, fields)))
     return load.report
 
 

@@ -9,8 +9,14 @@ from es_cfd_plugin.documents import TAGS_KEY, Record
 _RESERVED = frozenset(
     {"_id", "_index", "_source", "_routing", "_version", "_seq_no", "_field_names", "_ignored"}
     | {"_type", "_doc_count", "_nested_path", "_data_stream_timestamp", "_feature", "_tier"}
+    | {"_primary_term"}
 )
 _STRAY_DOT = re.compile(r"^\s*\.|\.\s*\.|\.\s*$")
+
+
+def storable_field(name: str) -> str:
+    """What a tagged field is stored as. A survey's column may well be a sentence."""
+    return name.replace(".", "_") if _STRAY_DOT.search(name) else name
 
 
 def with_storable_names(record: Record, tagged: tuple[str, ...]) -> Record:
@@ -33,7 +39,7 @@ def _storable_names(
         elif key in _RESERVED or (key == TAGS_KEY and has_own_cfd):
             name = f"source_{key.lstrip('_')}"
         # A dot means an object to the engine, which "No." is not, nor "text.1" beside "text".
-        elif key not in tagged and (_STRAY_DOT.search(key) or _extends_another(key, taken)):
+        elif _STRAY_DOT.search(key) or (key not in tagged and _extends_another(key, taken)):
             name = key.replace(".", "_")
         while name != key and name in taken:
             name += "_"

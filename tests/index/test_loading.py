@@ -53,7 +53,7 @@ def test_derived_ids_keep_twins_and_files_apart_and_survive_edits(load, stored):
     assert len(stored()) == 6
 
 
-def test_a_rerun_tags_only_what_changed(load, stored):
+def test_a_rerun_tags_only_what_changed(load, stored, caplog):
     records = [{"id": n, "text": WISH, "stars": 4.1} for n in range(3)]
     load(records, id_field="id")
     records[0]["text"], records[1]["stars"] = "It has a hood.", 1
@@ -62,6 +62,7 @@ def test_a_rerun_tags_only_what_changed(load, stored):
     assert [now[n]["cfd"]["text"]["counterfactual"] for n in "012"] == [False, True, True]
     assert now["1"]["stars"] == 1 and now["1"]["cfd"] == now["2"]["cfd"]
     assert counts(load(records, id_field="id", tagger=Tagger(scope="sentence"))) == (3, 3, 0, 0)
+    assert caplog.text.count("were made with") == caplog.text.count("clause (now sentence)") == 1
 
 
 def test_numbers_and_dates_filter_and_sort_despite_late_odd_values(load, stored):
@@ -91,6 +92,14 @@ def test_columns_that_the_engine_would_refuse_are_renamed(load, stored):
     assert counts(load(path, id_field="_id")) == (0, 0, 1, 0)
 
 
+def test_a_text_column_may_be_named_by_a_sentence(load, stored):
+    path = save(f"Tell us more.,n\n{WISH},1\n")
+    assert counts(load(path, fields="Tell us more.")) == (1, 1, 0, 0)
+    assert counts(load(path, fields="Tell us more.")) == (0, 0, 1, 0)
+    (document,) = stored().values()
+    assert document["Tell us more_"] == WISH and document["cfd"]["Tell us more_"]["counterfactual"]
+
+
 def test_an_existing_index_keeps_its_documents_and_rules(cluster, index_name, load, stored):
     properties = {"text": {"type": "text", "analyzer": "whitespace"}, "stars": {"type": "byte"}}
     body = {"mappings": {"properties": properties}, "settings": {"max_result_window": 1}}
@@ -113,7 +122,7 @@ def test_a_routed_document_is_replaced_where_it_is(cluster, index_name, load, st
     assert [document["text"] for document in stored().values()] == ["New."] * 4
 
 
-@pytest.fixture(params=["alias", "data stream"])
+@pytest.fixture(params=["alias", "data stream", "data stream's template"])
 def rolling(request, cluster, index_name):
     if request.param == "alias":
         aliases = {index_name: {"is_write_index": True}}
@@ -122,7 +131,8 @@ def rolling(request, cluster, index_name):
         return
     template = url_path("_index_template", index_name)
     cluster.unchecked("PUT", template, {"index_patterns": [index_name], "data_stream": {}})
-    cluster.unchecked("PUT", url_path("_data_stream", index_name))
+    if request.param == "data stream":
+        cluster.unchecked("PUT", url_path("_data_stream", index_name))
     yield
     cluster.unchecked("DELETE", url_path("_data_stream", index_name))
     cluster.unchecked("DELETE", template)

@@ -55,6 +55,12 @@ def test_other_settings_or_another_field_make_tags_stale(owner, caplog):
     assert "scope clause (now sentence)" in caplog.text
 
 
+def test_pages_stay_within_a_small_result_window(owner):
+    owner.create(settings={"max_result_window": 2})
+    owner.put_all({id: {"text": WISH} for id in "abcde"})
+    assert owner.backfill().indexed == 5
+
+
 def test_keeps_every_value_as_it_was_written(owner, cluster):
     owner.create({"code": {"type": "keyword"}}, dynamic=False)
     written = (
