@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from urllib.parse import urlencode
 import orjson
 from cachetools import LRUCache, TTLCache
 
-from es_cfd_plugin import mapping
+from es_cfd_plugin import exact_json, mapping
 from es_cfd_plugin.catalog import Catalog, Target
 from es_cfd_plugin.clients import Loads
 from es_cfd_plugin.cluster import Cluster, ClusterError, describe_error, url_path
@@ -76,10 +77,11 @@ class _Sender:
 
 
 def _parsed(reply: Reply, loads: Loads = orjson.loads) -> Any:
-    try:
-        return loads(reply.body)
-    except ValueError:
-        return reply.body.decode(errors="replace")
+    # A stored document may hold half a surrogate pair, or a comment.
+    for read in (loads, exact_json.loads):
+        with suppress(ValueError):
+            return read(reply.body)
+    return reply.body.decode(errors="replace")
 
 
 class Lookups:

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from es_cfd_plugin import exact_json
 from es_cfd_plugin.catalog import Catalog
-from es_cfd_plugin.cluster import Cluster, url_path
+from es_cfd_plugin.cluster import Cluster, ClusterError, describe_error, url_path
 from es_cfd_plugin.errors import CfdError
 from es_cfd_plugin.explaining import explain
 from es_cfd_plugin.gateway import metrics, tagging_jobs
@@ -158,6 +158,11 @@ def own_routes(upstream: Upstream, lookups: Lookups, taggers: Taggers) -> FastAP
 def _comparison(query: str, index: str, **options: Any) -> dict[str, Any]:
     try:
         explanation = explain(query, index, **options)
+    except ClusterError as error:
+        if error.status != 400:
+            raise
+        cause = describe_error(error.body.get("error") if isinstance(error.body, dict) else "")
+        raise bad_request(f"the cluster refuses the search: {cause}") from None
     except (CfdError, RewriteError) as error:
         if type(error) not in (CfdError, RewriteError):
             raise

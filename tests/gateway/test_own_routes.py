@@ -44,6 +44,15 @@ def test_a_bad_request_is_explained_in_the_engines_shape(gateway, path, body, ca
     assert cause in reply.json()["error"]["reason"]
 
 
+def test_compare_reads_what_the_engine_stores_and_says_what_it_refuses(gateway, coats):
+    gateway.json("PUT", f"/{coats}/_doc/half?refresh=true", {"text": "\ud83e A hood."})
+    compared = gateway.json("POST", "/_cfd/compare", {"index": coats, "query": "hood"})
+    assert [hit["id"] for hit in compared["ranked"]] == ["half", "fact", "wish"]
+    words = " ".join(f"w{number}" for number in range(9000))
+    refused = gateway("POST", "/_cfd/compare", {"index": coats, "query": words})
+    assert refused.status == 400 and "refuses the search" in refused.json()["error"]["reason"]
+
+
 def test_health(gateway, tagger):
     health = gateway.json("GET", "/_cfd/health")
     assert (health["status"], health["model"]) == ("ok", tagger.settings["model"])
@@ -73,6 +82,7 @@ def test_the_page_compares_rankings_and_keeps_review_text_as_text(gateway, coats
         expect(page.locator("#ranked")).to_contain_text(markup)
         page.select_option("#mode", "filter")
         expect(page.locator("#ranked li")).to_have_count(1)
+        expect(page.locator("#search-status")).to_contain_text("2 off the page")
         page.fill("#review", markup)
         page.click("#tag button")
         expect(page.locator("#sentences mark")).to_have_text("I wish it had a hood")

@@ -64,8 +64,10 @@ async function compare() {
     byId("ranked").replaceChildren(...ranked.map((hit) => card(hit, false)));
     if (!plain.length) return "No hits.";
     if (not_rewritten) return `The ranking is the plain one: ${not_rewritten}.`;
+    const fell = plain.filter((hit) => hit.rank === null || hit.rank > hit.plain_rank).length;
     const gone = plain.filter((hit) => hit.rank === null).length;
-    return `${gone} of the plain top ${plain.length} left the page.`;
+    if (!fell) return "The order of this page is unchanged.";
+    return `${fell} of the plain top ${plain.length} moved down${gone ? `, ${gone} off the page` : ""}.`;
   };
 }
 
