@@ -71,9 +71,10 @@ def _text_leaves(kind: str, body: dict[str, Any], schema: Schema, expanded: bool
         fields = sum(len(schema.matching(pattern, with_ours=True)) for pattern in patterns)
     text = str(body.get("query", ""))
     leaves = count_terms(text)
-    if expanded and "fuzziness" in body:
+    # In a query string, `fuzziness` is only for words with a ~.
+    if expanded and "fuzziness" in body and kind != "query_string":
         leaves *= expansions(body)
     elif expanded:
-        fuzzy_words = text.count("~") + (body.get("type") == "phrase_prefix")
-        leaves += fuzzy_words * DEFAULT_EXPANSIONS
+        leaves += text.count("~") * expansions(body, "fuzzy_max_expansions")
+        leaves += (body.get("type") == "phrase_prefix") * expansions(body)
     return leaves * max(fields, 1)

@@ -29,6 +29,7 @@ def test_only_the_wished_words_share_is_multiplied(cluster, index_name):
         match("ketle whistle", fuzziness=1, minimum_should_match=2),
         {"multi_match": {"query": "kettle whistle", "type": "cross_fields", "fields": ["t*"]}},
         {"query_string": {"query": "kettle AND text:whistle"}},
+        {"query_string": {"query": "kettle whistle", "fields": [], "fuzziness": "AUTO"}},
         {"simple_query_string": {"query": "kettle + whistle", "fields": ["text"]}},
     ):
         shares = kept(cluster, index_name, query)
