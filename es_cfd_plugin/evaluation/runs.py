@@ -65,6 +65,9 @@ class Searcher:
                 found = self._search(rewritten.body)["hits"]["hits"]
             except ClusterError as error:
                 raise CfdError(f"Query {id_} ({text[:60]!r}) failed. {error}") from error
+            size = int(rewritten.body.get("size", PAGE))
+            if mode == "off" and len(found) == size < self.depth:
+                problems.add(f"Queries cut at the template's own size of {size}, recall too", id_)
             first: dict[str, Hit] = {}
             for hit in map(self._hit, found):
                 if first.setdefault(hit.id, hit) is not hit and mode == "off":

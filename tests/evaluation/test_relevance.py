@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import signal
 from pathlib import Path
 
 import ir_measures
@@ -84,6 +85,13 @@ def test_beir_files_and_a_template(command):
     assert report["off"]["unjudged@10"] == 0.5 and "without judgments, left out: 7" in result.stderr
 
 
+def test_a_rescoring_template_keeps_its_own_size_and_says_so(cluster, coats):
+    match = {"match": {"text": {"query": "{{query}}"}}}
+    template = {"query": match, "rescore": {"query": {"rescore_query": match}}, "size": 1}
+    (problem,) = evaluate(QUERIES, coats, QRELS, cluster=cluster, template=template).problems
+    assert "own size of 1" in problem.what and problem.count == 8
+
+
 @pytest.mark.parametrize("name", ["moved.csv", "moved.xlsx"])
 def test_a_sheet_of_moved_hits_is_labelled_and_read_back(command, name):
     result = command("--sheet", name, "--json")
@@ -150,6 +158,20 @@ def test_tuning_recommends_a_real_gain_and_removes_its_copies(cluster, index_nam
         1 - SECOND
     )
     assert "sentence" in {each["scope"] for each in tuning.tried}
+    assert not cluster.unchecked("GET", "/es-cfd-scratch-*/_alias")
+
+
+def test_sigterm_removes_the_copy_too(es_cfd, engine_url, cluster, index_name, tagger, monkeypatch):
+    def terminated(*_):
+        signal.raise_signal(signal.SIGTERM)
+
+    records = [{"id": "1", "text": "Nice, but I wish it had a hood."}]
+    index(records, index_name, cluster=cluster, tagger=tagger, id_field="id")
+    Path("queries.tsv").write_text("q\thood\n")
+    Path("qrels.txt").write_text("q 0 1 1\n")
+    monkeypatch.setattr("es_cfd_plugin.evaluation.scratch._copy", terminated)
+    options = "--queries", "queries.tsv", "--qrels", "qrels.txt", "--tune", "--url", engine_url
+    assert "Aborted" in es_cfd("evaluate", "relevance", "--index", index_name, *options).stderr
     assert not cluster.unchecked("GET", "/es-cfd-scratch-*/_alias")
 
 

@@ -1,5 +1,6 @@
 """`es-cfd evaluate relevance`."""
 
+import signal
 from dataclasses import asdict
 from typing import IO, Any
 
@@ -85,7 +86,12 @@ def relevance(
     if weight is not None:
         settings["weight"] = weight
     body = read_body(template) if template else None
-    report = evaluate(template=body, modes=modes or MODES, **settings)
+    # Python's own answer to SIGTERM would leave a scratch copy behind.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        report = evaluate(template=body, modes=modes or MODES, **settings)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
     if as_json:
         echo_json(report.summary | ({"tuning": asdict(report.tuning)} if report.tuning else {}))
     else:
