@@ -25,8 +25,10 @@ class Segment(NamedTuple):
 @cache
 def _tagger() -> Any:
     import fugashi
+    import unidic_lite
 
-    return fugashi.Tagger()
+    # Named, so that words stay the same where the full `unidic` package is installed too.
+    return fugashi.Tagger(f'-r "{unidic_lite.DICDIR}/mecabrc" -d "{unidic_lite.DICDIR}"')
 
 
 def segments(text: str) -> Iterator[Segment]:
