@@ -10,7 +10,7 @@ jobs:
       matrix:
         make:
           - test
-          - test ES_CFD_TEST_VERSION=2.19
+          - test-engine ES_CFD_TEST_VERSION=2.19
           - test-elasticsearch
     steps:
       - uses: actions/checkout@v4
