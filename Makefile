@@ -53,5 +53,5 @@ $(VENV)/base.installed: pyproject.toml | $(VENV)/pip.installed
 # transports, so 8 gets a folder of its own.
 $(VENV)/dev.installed: pyproject.toml | $(VENV)/pip.installed
 	$(INSTALL) --editable ".[train,ray]" --group dev "torch==2.13.0"
-	$(INSTALL) --upgrade --target $(VENV)/client8 elasticsearch8
+	$(INSTALL) --no-warn-conflicts --upgrade --target $(VENV)/client8 elasticsearch8
 	@touch $@ $(VENV)/base.installed
