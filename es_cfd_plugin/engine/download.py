@@ -4,6 +4,7 @@ It runs as a process of its own, which leaves the caller's event loop, umask and
 """
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -16,3 +17,5 @@ async def download(spec: str, prefix: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(download(*sys.argv[1:]))
+    # Rattler's threads may still call into Python, and crash an interpreter that is shutting down.
+    os._exit(0)

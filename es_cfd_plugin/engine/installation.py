@@ -111,6 +111,7 @@ class Installation:
         )
         if result.returncode:
             reason = result.stderr.rpartition("Exception: ")[2].rpartition("Error: ")[2].strip()
+            reason = reason or f"the installer ended with status {result.returncode}"
             raise CfdError(
                 f"Can't install OpenSearch {version} from conda-forge: {reason[-300:]}. "
                 "Check the network and the disk, or use your own cluster with --url."
