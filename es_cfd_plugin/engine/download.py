@@ -1,4 +1,4 @@
-"""Installs a conda-forge package with its dependencies: `python -m ... SPEC PREFIX`.
+"""Installs conda-forge packages with their dependencies: `python -m ... PREFIX SPEC...`.
 
 It runs as a process of its own, which leaves the caller's event loop, umask and memory alone.
 """
@@ -10,8 +10,8 @@ import sys
 from rattler import VirtualPackage, install, solve
 
 
-async def download(spec: str, prefix: str) -> None:
-    packages = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
+async def download(prefix: str, *specs: str) -> None:
+    packages = await solve(["conda-forge"], list(specs), virtual_packages=VirtualPackage.detect())
     await install(packages, prefix, show_progress=False)
 
 

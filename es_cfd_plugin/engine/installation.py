@@ -102,8 +102,10 @@ class Installation:
         logger.info("Installing OpenSearch %s from conda-forge into %s", version, self._folder)
         shutil.rmtree(self._program, ignore_errors=True)
         script = Path(__file__).with_name("download.py")
+        # OpenSearch 2 needs the security manager, which Java 24 dropped.
+        java = "openjdk 21.*" if version.startswith("2") else "openjdk >=21,<26"
         result = subprocess.run(
-            [sys.executable, "-P", script, f"opensearch {version}.*", self._program],
+            [sys.executable, "-P", script, self._program, f"opensearch {version}.*", java],
             capture_output=True,
             text=True,
             umask=0o022,
