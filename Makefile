@@ -6,20 +6,27 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-engine test-model test-elasticsearch lint bench
+.PHONY: demo test test-engine test-model test-install test-elasticsearch lint bench
 
 demo: $(VENV)/base.installed
 	@$(BIN)/es-cfd demo
 
 # The engine's tests spend much of their time waiting, so the rest runs beside them.
 test: $(VENV)/dev.installed
-	$(MAKE) --jobs 2 test-engine lint test-model
+	$(MAKE) --jobs 2 test-engine lint test-model test-install
 
 test-engine: $(VENV)/dev.installed
 	$(BIN)/pytest -q --ignore tests/ingest $(PYTEST_ARGS)
 
 test-model: $(VENV)/dev.installed
 	$(BIN)/pytest -q tests/ingest $(PYTEST_ARGS)
+
+# The extras hold some packages back, so an install without them gets other versions.
+test-install: | $(VENV)/pip.installed
+	$(PYTHON) -m venv --clear $(VENV)/plain
+	$(VENV)/plain/bin/pip install --quiet --no-compile .
+	echo '{"text": "I wish it had a lid."}' | $(VENV)/plain/bin/es-cfd tag - \
+		| grep -q '"counterfactual":true'
 
 ELASTICSEARCH_VERSIONS ?= 8.19.3 9.1.3
 
