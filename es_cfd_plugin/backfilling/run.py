@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from os import PathLike
-from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -20,10 +19,11 @@ from es_cfd_plugin.backfilling.writing import Due, Settled, Writer
 from es_cfd_plugin.cluster import Cluster, ClusterError
 from es_cfd_plugin.documents import TAGS_KEY
 from es_cfd_plugin.errors import CfdError
-from es_cfd_plugin.files import Reject, RejectsFile
+from es_cfd_plugin.files import Reject
 from es_cfd_plugin.files.rows import Origin
 from es_cfd_plugin.limits import excess_of
 from es_cfd_plugin.parallel import in_chunks, map_in_order
+from es_cfd_plugin.reporting import RejectLog, Report
 from es_cfd_plugin.tagging import Tagger
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,6 @@ _IDLE_SECONDS = 1.0
 _OUTAGE_SECONDS = 5.0
 _SWEEP_SECONDS = 3600.0
 _WRITERS = 2
-_KEPT_REJECTS = 100
 _LASTING_REFUSALS = (400, 401)
 
 # An index, and the marks after which to read it; None reads all of it.
@@ -42,22 +41,15 @@ _Stretch = tuple[LiveIndex, scanning.Marks | None]
 
 
 @dataclass
-class BackfillReport:
+class BackfillReport(Report):
     """`read` is `indexed` + `unchanged` + `deleted` + `rejected`, and `stale` in a dry run."""
 
-    read: int = 0
-    tagged: int = 0
-    indexed: int = 0
-    unchanged: int = 0
     # By their owner, between being read and being written.
     deleted: int = 0
-    rejected: int = 0
     # In a dry run, the documents that a real one would write.
     stale: int | None = None
     # By index, why it takes no writes.
     left_out: dict[str, str] = field(default_factory=dict)
-    first_rejects: list[Reject] = field(default_factory=list)
-    rejects_file: Path | None = None
 
     def __str__(self) -> str:
         if self.stale is not None:
@@ -132,19 +124,16 @@ class _Backfill:
         self._tagger = tagger
         self._writer = Writer(cluster, tagger, versions)
         self._stop = stop
-        self._rejects_file = None if rejects is None else RejectsFile(rejects)
-        self._on_reject = on_reject
         self._on_progress = on_progress
         # Later passes meet our own writes and earlier rejects again, and count neither.
         self._is_first_pass = True
         self._is_following = False
         self._rejected: set[tuple[str, str, int]] = set()
         self.report = BackfillReport()
+        self._reject_log = RejectLog(self.report, rejects, on_reject)
 
     def close(self) -> None:
-        if self._rejects_file:
-            self._rejects_file.close()
-            self.report.rejects_file = self._rejects_file.path
+        self._reject_log.close()
 
     def count(self, indices: Sequence[LiveIndex]) -> None:
         self.report.stale = 0
@@ -235,12 +224,7 @@ class _Backfill:
             self._rejected.add((due.index.name, due.id, due.seq_no))
         origin = Origin(due.index.name, unit="document")
         reject = Reject(settled.reason, origin, self.report.read, id=due.id)
-        if len(self.report.first_rejects) < _KEPT_REJECTS:
-            self.report.first_rejects.append(reject)
-        if self._on_reject:
-            self._on_reject(reject)
-        if self._rejects_file:
-            self._rejects_file.write(reject)
+        self._reject_log.add(reject)
 
     def _count(self, result: str) -> None:
         setattr(self.report, result, getattr(self.report, result) + 1)

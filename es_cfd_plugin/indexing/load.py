@@ -3,10 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
@@ -15,17 +14,17 @@ from es_cfd_plugin import bulk
 from es_cfd_plugin.cluster import Cluster, ClusterError
 from es_cfd_plugin.documents import TAGS_KEY, Record, field_texts, with_tags
 from es_cfd_plugin.errors import CfdError
-from es_cfd_plugin.files import Reject, RejectsFile, Row, Sources, read_rows
+from es_cfd_plugin.files import Reject, Row, Sources, read_rows
 from es_cfd_plugin.freshness import Freshness
 from es_cfd_plugin.indexing.destination import Destination
 from es_cfd_plugin.indexing.ids import Ids
 from es_cfd_plugin.indexing.names import storable_field, with_storable_names
 from es_cfd_plugin.layout import Setup
 from es_cfd_plugin.parallel import in_chunks
+from es_cfd_plugin.reporting import RejectLog, Report
 from es_cfd_plugin.tagging import Tagger
 from es_cfd_reranker.schema import Json
 
-_KEPT_REJECTS = 100
 _CHUNK_BYTES = 2_000_000
 # Counted for each record, which holds a chunk to 1,000 of them.
 _RECORD_BYTES = 2_000
@@ -34,16 +33,8 @@ _CONFLICT = 409
 
 
 @dataclass
-class IndexReport:
+class IndexReport(Report):
     """What became of the records: `read` is `indexed` + `unchanged` + `rejected`."""
-
-    read: int = 0
-    tagged: int = 0
-    indexed: int = 0
-    unchanged: int = 0
-    rejected: int = 0
-    first_rejects: list[Reject] = field(default_factory=list)
-    rejects_file: Path | None = None
 
     def __str__(self) -> str:
         counts = ("read", "tagged", "indexed", "unchanged", "rejected")
@@ -106,15 +97,12 @@ class _Load:
     ) -> None:
         self._destination = destination
         self._tagger = tagger
-        self._rejects_file = None if rejects is None else RejectsFile(rejects)
-        self._on_reject = on_reject
         self._on_progress = on_progress
         self.report = IndexReport()
+        self._reject_log = RejectLog(self.report, rejects, on_reject)
 
     def close(self) -> None:
-        if self._rejects_file:
-            self._rejects_file.close()
-            self.report.rejects_file = self._rejects_file.path
+        self._reject_log.close()
 
     def admitted(
         self, rows: Iterable[Row | Reject], ids: Ids, fields: tuple[str, ...]
@@ -197,12 +185,7 @@ class _Load:
 
     def _reject(self, reject: Reject) -> None:
         self.report.rejected += 1
-        if len(self.report.first_rejects) < _KEPT_REJECTS:
-            self.report.first_rejects.append(reject)
-        if self._on_reject:
-            self._on_reject(reject)
-        if self._rejects_file:
-            self._rejects_file.write(reject)
+        self._reject_log.add(reject)
 
 
 def _size(row: Row) -> int:
